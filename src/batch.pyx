@@ -1,0 +1,88 @@
+"""Solve many problems on one kernel, across the team."""
+
+from libc.stdint cimport int64_t, uint8_t
+
+from .kernel cimport Kernel
+from .platform cimport atomic_add
+from .simd cimport index
+from .solver cimport Limits, Outcome, Solver
+from .team cimport Member, Team, parallel
+from .variables cimport Variables
+
+import numpy as np
+
+OUTCOME = np.dtype(
+    [("top", float, 2), ("bottom", float, 2), ("multiplier", float, 2)]
+    + [("gap", float), ("tol", float), ("rounding", float), ("floor", float), ("updates", np.int64)]
+)
+
+cdef double BLOCK_MEMORY = 64e6  # bytes for the block matrices of all problems that run at once
+cdef double LARGEST_MATRIX = 16e6
+
+
+cdef class Batch:
+    cdef Kernel kernel
+    cdef const int64_t[::1] offsets
+    cdef int64_t max_updates
+    cdef const index[::1] row
+    cdef const double[::1] target, low, high, tol, least_margin
+    cdef const double[:, ::1] totals
+    cdef const uint8_t[::1] group
+    cdef double[::1] beta, gradient
+    cdef Outcome* outcomes
+    cdef double[::1] patience
+    cdef bint shrinking, precise
+    cdef Py_ssize_t claimed  # atomic
+
+    cdef int solve_remaining(self, Member* me, Solver solver) except -1 nogil:
+        cdef Py_ssize_t p, at
+        cdef Variables x
+        while (p := atomic_add(&self.claimed, 1)) < self.totals.shape[0]:
+            at = self.offsets[p]
+            x = Variables(
+                self.offsets[p + 1] - at, self.totals.shape[1], &self.row[at], &self.target[at], &self.low[at],
+                &self.high[at], &self.group[at], &self.beta[at], &self.gradient[at], NULL,
+            )
+            solver.solve(
+                me, x, &self.totals[p, 0],
+                Limits(self.tol[p], self.least_margin[p], self.max_updates, self.patience[p], self.shrinking, self.precise),
+                &self.outcomes[p],
+            )
+            atomic_add(&(<Team>me.team).done, 1)
+        return 0
+
+
+cdef int run_solver(void* batch, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    with gil:
+        solver = Solver((<Batch>batch).kernel)
+        with nogil:
+            (<Batch>batch).solve_remaining(me, solver)
+    return 0
+
+
+def solve(Kernel kernel, problems, beta, Team team, int64_t max_updates, patience, bint shrinking, bint precise):
+    """Improve `beta` in place, and return its gradient and an OUTCOME for each problem.
+
+    A problem ends early after `max_updates` pair updates, or once its work reaches its `patience`.
+    """
+    cdef Batch batch = Batch()
+    cdef Py_ssize_t p, count = len(problems.totals)
+    cdef double size, largest = 0, cost = 0
+    gradient, outcomes = np.empty(len(beta)), np.empty(count, OUTCOME)
+    cdef unsigned char[::1] outcome_bytes = outcomes.view(np.uint8)
+    batch.kernel, batch.beta, batch.gradient, batch.outcomes = kernel, beta, gradient, <Outcome*>&outcome_bytes[0]
+    batch.offsets, batch.row, batch.group, batch.totals = problems.offsets, problems.row, problems.group, problems.totals
+    batch.target, batch.low, batch.high = problems.target, problems.low, problems.high
+    batch.tol, batch.least_margin = problems.tol, problems.least_margin
+    batch.max_updates, batch.patience, batch.shrinking, batch.precise = max_updates, patience, shrinking, precise
+
+    for p in range(count):
+        size = batch.offsets[p + 1] - batch.offsets[p]
+        largest = max(largest, size)
+        cost += 2e4 + 100 * size + kernel.apply_cost(<Py_ssize_t>size // 8, <Py_ssize_t>size)
+    cdef Py_ssize_t solvers = min(count, <Py_ssize_t>(BLOCK_MEMORY / min(8 * largest**2, LARGEST_MATRIX)))
+    with nogil:
+        if solvers > 1:
+            solvers = min(solvers, team.size_for(cost))
+        parallel(&team.leader, run_solver, <void*>batch, solvers, cost / solvers if solvers > 1 else 0)
+    return gradient, outcomes

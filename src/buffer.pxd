@@ -1,0 +1,35 @@
+"""Scratch memory that grows on demand, usable without the GIL."""
+
+from libc.stdlib cimport free
+
+from .platform cimport allocate_aligned
+
+
+cdef struct Buffer:  # all zeros is an empty buffer
+    void* data
+    size_t size
+
+
+cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
+    """Return at least `size` bytes. Growing the buffer loses its contents."""
+    if size > buffer.size or buffer.data == NULL:
+        release(buffer)
+        buffer.data = allocate_aligned(max(size, 1))
+        if buffer.data == NULL:
+            with gil:
+                raise MemoryError(f"Unable to allocate {size / 2**20:.0f} MiB of working memory.")
+        buffer.size = size
+    return buffer.data
+
+
+cdef inline void release(Buffer* buffer) noexcept nogil:
+    free(buffer.data)
+    buffer.data, buffer.size = NULL, 0
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:
+    return (count + unit - 1) // unit
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:
+    return pieces(count, unit) * unit

@@ -1,0 +1,50 @@
+"""The one interface to kernel values.
+
+A source of values implements `open`, `fill` and `close`, which give a tile. On those this class
+builds `block` and `apply`: threaded, and through the row cache where that is cheaper.
+"""
+
+from .cache cimport RowCache
+from .simd cimport Loops, Panel, index
+from .team cimport Member
+
+
+cdef enum:
+    PADDING = 16  # outputs are written in whole vectors, so they need room up to a multiple of this
+
+
+cdef class Kernel:
+    cdef const Loops* loops
+    cdef Py_ssize_t tile_rows, tile_columns
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly double cost  # of one value
+    cdef readonly RowCache cache
+    cdef const index[::1] every_column
+    # K[i, j] is computed to within about epsilon * magnitude[i] * magnitude[j].
+    cdef public const double[::1] magnitude
+    # The same kernel in float32, or None. It may ignore an offset that the problem ignores.
+    cdef public Kernel coarse
+
+    cdef int open(self, Member* me, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil
+    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil
+    cdef void close(self, Panel* panel) noexcept nogil
+
+    # out[r * stride + c] = K[rows[r], columns[c]]. Here and in `apply` the columns must not descend.
+    cdef int block(
+        self, Member* me, const index* rows, Py_ssize_t n_rows, const index* columns, Py_ssize_t n_columns,
+        void* out, Py_ssize_t stride
+    ) except -1 nogil
+
+    # sums[c] = sum of coefficients[r] * K[rows[r], columns[c]]
+    cdef int apply(
+        self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
+        const index* columns, Py_ssize_t n_columns, double* sums
+    ) except -1 nogil
+    cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil
+
+
+# Point `count` pointers at the rows of a tile in the member's scratch.
+cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count) except NULL nogil
+
+# `indices` as an array, after checking that they lie in range(size).
+cdef checked(indices, Py_ssize_t size, bint ascending)

@@ -1,0 +1,162 @@
+"""Where kernel values come from: a formula on points, a matrix, or a Python function."""
+
+from libc.math cimport fabs, pow, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from .buffer cimport reserve, round_up
+from .kernel cimport PADDING, Kernel
+from .points cimport WEIGHT_VECTOR, Points
+from .simd cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, ROWS_AT_ONCE, SIGMOID, Formula, Panel, index, loops_for
+from .team cimport Member, parallel
+
+import numpy as np
+
+KINDS = {"linear": LINEAR, "poly": POLYNOMIAL, "rbf": RBF, "sigmoid": SIGMOID}
+
+cdef double VECTOR_COST = 0.14  # of one multiply-add in a dense tile
+cdef double SPARSE_PENALTY = 1.8  # a sparse tile loads an operand for each
+cdef double FINISHING_VECTORS = 16  # the operations that turn a dot product into a value
+cdef double STREAMING_COST = 0.4  # per stored value that passes through w
+
+
+cdef class FormulaKernel(Kernel):
+    """A built-in kernel between measured `rows` and `columns` in the same storage and precision."""
+
+    cdef Formula formula
+    cdef readonly Points rows, columns
+
+    def __init__(self, str kind, double gamma, double coef0, int64_t degree, Points rows, Points columns):
+        if rows.norms is None or rows.loops != columns.loops:
+            raise ValueError("The rows must be measured, and both sets of points in one precision.")
+        if rows.rows.n_features != columns.rows.n_features or (rows.features is None) != (columns.features is None):
+            raise ValueError("Both sets of points must have the same features and storage.")
+        self.formula = Formula(KINDS[kind], gamma, coef0, degree)
+        self.rows, self.columns, self.loops = rows, columns, rows.loops
+        self.n_rows, self.n_columns = rows.count, columns.count
+        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, columns.panel_width
+        cdef double vectors = rows.mean_length * (1 if rows.features is None else SPARSE_PENALTY)
+        self.cost = VECTOR_COST * (vectors + FINISHING_VECTORS) / self.loops.lanes
+        if rows is columns:
+            self.magnitude = magnitudes(&self.formula, np.asarray(rows.norms, float), self.loops.itemsize)
+
+    cdef int open(self, Member* me, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
+        return self.columns.pack(me, columns, count, panel)
+
+    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
+        self.loops.evaluate(&self.formula, &self.rows.rows, rows, count, panel, out)
+        return 0
+
+    cdef void close(self, Panel* panel) noexcept nogil:
+        self.loops.unpack(panel)
+
+
+cdef double[::1] magnitudes(const Formula* formula, const double[::1] norms, Py_ssize_t itemsize):
+    """Bound the terms behind each value by the Cauchy-Schwarz inequality."""
+    cdef double[::1] out = np.empty(len(norms))
+    cdef double reach
+    for i in range(len(norms)):
+        reach = formula.gamma * norms[i]
+        if formula.kind == LINEAR:
+            out[i] = sqrt(norms[i])
+        elif formula.kind == POLYNOMIAL:
+            out[i] = pow(reach + fabs(formula.coef0), 0.5 * formula.degree)
+        elif formula.kind == SIGMOID:
+            out[i] = sqrt(reach + fabs(formula.coef0))
+        else:
+            out[i] = sqrt(1 + (reach if itemsize == sizeof(float) or not reach > FAR_OUT else 0))
+    return out
+
+
+cdef struct Projection:
+    void* points
+    const index* columns
+    const double* w
+    double* sums
+
+
+cdef class LinearKernel(FormulaKernel):
+    """Applies coefficients through w, so a round costs the rows plus the columns, not their product."""
+
+    def __init__(self, Points points):
+        super().__init__("linear", 0, 0, 0, points, points)
+
+    def keep_rows(self, double budget):
+        """Nothing is worth keeping: only blocks read rows."""
+
+    cdef int apply(
+        self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
+        const index* columns, Py_ssize_t n_columns, double* sums
+    ) except -1 nogil:
+        cdef size_t size = self.rows.rows.n_features * sizeof(double)
+        cdef double* w = <double*>memset(reserve(&me.scratch[<int>WEIGHT_VECTOR], size), 0, size)
+        self.loops.combine(&self.rows.rows, rows, coefficients, n_rows, w)
+        cdef Projection projection = Projection(<void*>self.columns, columns, w, sums)
+        return parallel(me, project, &projection, n_columns, self.apply_cost(0, 1))
+
+    cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+        return STREAMING_COST * (self.rows.mean_length + 8) * (n_rows + n_columns)
+
+
+cdef int project(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef Projection* job = <Projection*>context
+    (<Points>job.points).loops.project(
+        &(<Points>job.points).rows, job.columns + first, job.w, stop - first, job.sums + first
+    )
+    return 0
+
+
+cdef class MatrixKernel(Kernel):
+    """K[r, c] = values[row_offsets[r] + column_offsets[c]], which serves any order or transpose."""
+
+    cdef const double[::1] entries
+    cdef const int64_t[::1] row_offsets, column_offsets
+
+    def __init__(self, const double[::1] values, row_offsets, column_offsets):
+        if len(row_offsets) and len(column_offsets):
+            if min(row_offsets.min(), column_offsets.min()) < 0 or row_offsets.max() + column_offsets.max() >= len(values):
+                raise ValueError("An index lies outside the precomputed kernel.")
+        self.entries, self.row_offsets, self.column_offsets = values, row_offsets, column_offsets
+        self.n_rows, self.n_columns = len(row_offsets), len(column_offsets)
+        self.loops, self.cost = loops_for(sizeof(double)), 1.0
+        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, 32 * PADDING
+
+    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
+        cdef const double* row
+        cdef Py_ssize_t r, c
+        for r in range(count):
+            row = &self.entries[self.row_offsets[rows[r]]]
+            for c in range(panel.count):
+                (<double*>out[r])[c] = row[self.column_offsets[panel.members[c]]]
+            clear_padding(<double*>out[r], panel.count)
+        return 0
+
+
+cdef class FunctionKernel(Kernel):
+    """K[rows][:, columns] = function(rows, columns), in tiles large enough to amortise the call."""
+
+    cdef object function
+
+    def __init__(self, function, Py_ssize_t n_rows, Py_ssize_t n_columns):
+        self.function, self.n_rows, self.n_columns = function, n_rows, n_columns
+        self.loops, self.cost = loops_for(sizeof(double)), 20.0
+        self.tile_rows, self.tile_columns = 40 * ROWS_AT_ONCE, 64 * PADDING
+
+    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
+        with gil:
+            return self.call(rows, count, panel, out)
+
+    cdef int call(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1:
+        cdef const double[:, ::1] tile = np.ascontiguousarray(
+            self.function(np.array(<index[:count]><index*>rows), np.array(<index[:panel.count]><index*>panel.members))
+        )
+        if tile.shape[0] != count or tile.shape[1] != panel.count:
+            raise ValueError("The kernel function returned a matrix of the wrong shape.")
+        for r in range(count):
+            memcpy(out[r], &tile[r, 0], panel.count * sizeof(double))
+            clear_padding(<double*>out[r], panel.count)
+        return 0
+
+
+cdef inline void clear_padding(double* row, Py_ssize_t count) noexcept nogil:
+    memset(row + count, 0, (round_up(count, PADDING) - count) * sizeof(double))

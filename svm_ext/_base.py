@@ -1,0 +1,260 @@
+"""What the five estimators share: the course of a fit, and the fitted attributes."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from . import _state
+from ._core.expansion import Readout
+from ._core.readouts import Values
+from ._core.team import Team
+from ._formulations import Formulation
+from ._kernels import KernelSpec, scale_gamma, training_kernel
+from ._optimize import Controls, explain
+from ._parameters import check_parameters
+from ._predictor import dense, predictor_of, primal_weights
+from ._progress import watching
+from ._storage import take
+from ._threads import make_team
+from ._training import Model, Trainer
+from ._types import Data, Floats, Integers
+from ._validation import check_features, check_weights, count_rows
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+UNLIMITED = 2**62
+
+
+@dataclass(slots=True)
+class Dataset:
+    """Checked training data. Without classes every row has label 0."""
+
+    X: Data
+    sample_weight: Floats
+    label: Integers
+    classes: np.ndarray | None = None
+    target: Floats | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    def rows_by_class(self, weight: Floats) -> Integers:
+        """The rows that have weight, in the order in which the kernel holds them."""
+        rows = weight.nonzero()[0]
+        return rows if self.classes is None else rows[self.label[rows].argsort(kind="stable")]
+
+
+class BaseSVM(BaseEstimator):
+    kernel: str | Callable
+    degree: int
+    gamma: str | float
+    coef0: float
+    tol: float
+    shrinking: bool
+    cache_size: float
+    verbose: bool | int
+    max_iter: int
+    n_jobs: int | None
+    warm_start: bool
+
+    _balanced = True  # the dual coefficients sum to zero
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store a constructor's `locals()`, unchecked, as scikit-learn requires."""
+        for name, value in parameters.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _formulation(self) -> Formulation:
+        raise NotImplementedError
+
+    def _dataset(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
+        raise NotImplementedError
+
+    def _weigh(self, data: Dataset, sample_weight: Floats) -> Floats:
+        """Each row's weight in the loss."""
+        return sample_weight
+
+    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training data. With ``kernel="precomputed"``, their kernel matrix. With a callable
+            kernel, any sequence of samples that it accepts.
+        y : array-like of shape (n_samples,)
+            The labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight k counts a row k times, and weight 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        before = vars(self).copy()
+        try:
+            data = self._check(X, y, sample_weight)
+            weight = self._weigh(data, data.sample_weight)
+            spec, rows = self._kernel_spec(data, data.sample_weight * (weight > 0)), data.rows_by_class(weight)
+            with self._team() as team, self._watch(team, data):
+                trainer = self._trainer(spec, data, rows, team)
+                starts = _last_model(before, data, rows, self._price()) if self.warm_start else ()
+                self._fit_weightings([self], trainer, spec, data, rows, weight[None], starts)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _check(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dataset:
+        check_parameters(type(self).__name__, vars(self))
+        if callable(self.kernel):
+            for name in ("n_features_in_", "feature_names_in_"):
+                vars(self).pop(name, None)
+        X = check_features(self, X, self.kernel, reset=True)
+        if count_rows(X) == 0:
+            raise ValueError("X has no samples.")
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix, got shape {X.shape}.")
+        return self._dataset(X, y, check_weights(sample_weight, count_rows(X)))
+
+    def _kernel_spec(self, data: Dataset, weight: Floats) -> KernelSpec:
+        if self.kernel not in ("poly", "rbf", "sigmoid"):
+            return KernelSpec(self.kernel, 0.0, 0.0, 0)
+        if self.gamma == "scale":
+            gamma = scale_gamma(data.X, weight)
+        else:
+            gamma = 1 / data.X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        return KernelSpec(self.kernel, gamma, float(self.coef0), int(self.degree))
+
+    def _team(self) -> Team:
+        return make_team(1 if callable(self.kernel) else self.n_jobs)  # a user's function may not be thread-safe
+
+    def _count_problems(self, data: Dataset) -> int:
+        return 1
+
+    def _watch(self, team: Team, data: Dataset) -> Any:
+        return watching(team, type(self).__name__, self._count_problems(data), self.tol) if self.verbose else nullcontext()
+
+    def _price(self) -> float:
+        return float(getattr(self, "C", 1.0))
+
+    def _controls(self) -> Controls:
+        max_updates = UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED)
+        return Controls(float(self.tol), max_updates, bool(self.shrinking), self.cache_size * 2**20, self._price() == np.inf)
+
+    def _trainer(self, spec: KernelSpec, data: Dataset, rows: Integers, team: Team) -> Trainer:
+        cache_bytes = self.cache_size * 2**20
+        kernel, origin = training_kernel(spec, data.X, rows, balanced=self._balanced, cache_bytes=cache_bytes, team=team)
+        target = None if data.target is None else data.target[rows]
+        return Trainer(kernel, data.label[rows], data.n_classes, target, team, origin)
+
+    def _fit_weightings(
+        self,
+        estimators: Sequence["BaseSVM"],
+        trainer: Trainer,
+        spec: KernelSpec,
+        data: Dataset,
+        rows: Integers,
+        weights: Floats,
+        starts: Sequence[Model],
+    ) -> list[Model]:
+        """Fit each of these copies of the estimator under its own weighting of the data."""
+        models = trainer.train(self._formulation(), self._controls(), weights[:, rows], starts)
+        for estimator, model, weight in zip(estimators, models, weights, strict=True):
+            estimator._publish(model, trainer, spec, data, rows, weight)
+        return models
+
+    def _publish(
+        self, model: Model, trainer: Trainer, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats
+    ) -> None:
+        """Set the fitted attributes, in scikit-learn's layout."""
+        X, sign = data.X, -1 if data.n_classes == 2 else 1  # with two classes, positive means the second
+        self._kernel, self._fitted_price = tuple(spec), self._price()
+        self.support_ = rows[model.support].astype(np.int32)
+        self.n_support_ = np.bincount(trainer.label[model.support], minlength=data.n_classes).astype(np.int32)
+        self.support_vectors_ = X[self.support_] if spec.has_points else np.empty((0, 0))
+        self._support_samples = take(X, self.support_) if callable(spec.kind) else None
+        self.dual_coef_, self.intercept_ = sign * model.coefficients, sign * model.intercept + 0.0
+        if spec.kind == "linear" and trainer.origin is not None:
+            weights = primal_weights(self.dual_coef_, self.n_support_, self.support_vectors_, balanced=True)
+            self.intercept_ -= (weights * trainer.origin).sum(axis=1)
+        if sp.issparse(self.support_vectors_):
+            self.support_vectors_, self.dual_coef_ = as_sparse(self.support_vectors_), as_sparse(self.dual_coef_)
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
+        self.kkt_gap_ = model.report["gap"].copy()
+        self.n_iter_: Any = model.report["updates"].copy() if data.classes is not None else int(model.report["updates"][0])
+        self.fit_status_ = int(model.report["status"].any())
+        if self.fit_status_:
+            warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=4)
+
+    def _evaluate(
+        self, X: Data, readout: Callable[[int], Readout] | None = None, reduce: Callable[[Floats], Any] | None = None
+    ) -> np.ndarray:
+        """The decision values of X, a column for each function, or what `readout` and `reduce` make of them."""
+        self._check_fitted()
+        X = check_features(self, X, self._kernel[0], reset=False)
+        with self._team() as team:
+            predictor = predictor_of(self, team)
+            return predictor.evaluate(X, readout or (lambda n_rows: Values(n_rows, predictor.n_functions)), team, reduce)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    @property
+    def coef_(self) -> Data:
+        """The weights of the features in each decision function. Only with the linear kernel; read-only."""
+        if self.kernel != "linear" or (self.__sklearn_is_fitted__() and self._kernel[0] != "linear"):
+            raise AttributeError("coef_ exists only with the linear kernel.")
+        self._check_fitted()
+        weights = primal_weights(dense(self.dual_coef_), self.n_support_, self.support_vectors_, self._balanced)
+        weights = as_sparse(weights) if sp.issparse(weights) else weights
+        (weights.data if sp.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "dual_coef_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _state.store(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_state.restore(state))
+
+
+def as_sparse(array: Data) -> Data:
+    """CSR, of the kind that scikit-learn is configured to return."""
+    return sp.csr_array(array) if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix(array)
+
+
+def _last_model(fitted: dict[str, Any], data: Dataset, rows: Integers, price: float) -> list[Model]:
+    """The previous fit over today's rows, as a start. Rows are matched by position, and must keep their class."""
+    if "dual_coef_" not in fitted or len(fitted["n_support_"]) != data.n_classes:
+        return []
+    support = fitted["support_"]
+    place = np.full(max(len(data.label), support.max(initial=0) + 1), -1)
+    place[rows] = np.arange(len(rows))
+    label = np.arange(data.n_classes).repeat(fitted["n_support_"])
+    kept = (place[support] >= 0) & (data.label[rows][place[support]] == label)
+    coefficients = dense(fitted["dual_coef_"])[:, kept] * (-1 if data.n_classes == 2 else 1)
+    last = Model(place[support[kept]], coefficients, fitted["intercept_"], np.empty(0))
+    return [last.repriced(fitted["_fitted_price"], price)]

@@ -1,0 +1,114 @@
+"""Put the user's kernel and data behind the core's one kernel interface."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._core.kernel import Kernel
+from ._core.points import Points
+from ._core.solver import TINY_PROBLEM
+from ._core.sources import FormulaKernel, FunctionKernel, LinearKernel, MatrixKernel
+from ._core.team import Team
+from ._storage import Layout, take
+from ._types import Data, Floats, Integers
+
+FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
+COARSE_SHARE = 0.75  # of the cache; float64 rows are read only to finish
+DIAGONAL_BLOCK = 32  # a diagonal is read from blocks of this size
+
+
+class KernelSpec(NamedTuple):
+    kind: str | Callable
+    gamma: float
+    coef0: float
+    degree: int
+
+    @property
+    def has_points(self) -> bool:
+        return not callable(self.kind) and self.kind != "precomputed"
+
+    def between(self, rows: Points, columns: Points) -> FormulaKernel:
+        assert isinstance(self.kind, str)
+        return FormulaKernel(self.kind, self.gamma, self.coef0, self.degree, rows, columns)
+
+
+def training_kernel(
+    spec: KernelSpec, X: Data, rows: Integers, *, balanced: bool, cache_bytes: float, team: Team
+) -> tuple[Kernel, Floats | None]:
+    """The kernel among these rows of X, and the point to which their origin was moved, if it was.
+
+    `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
+    """
+    kernel: Kernel
+    origin = None
+    if callable(function := spec.kind):
+        size = len(rows)
+        kernel = FunctionKernel(lambda a, b: call(function, take(X, rows[a]), take(X, rows[b]), len(a), len(b)), size, size)
+        kernel.magnitude = np.sqrt(abs(diagonal(kernel, np.arange(size), team)))
+    elif spec.kind == "precomputed":
+        kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))
+        kernel.magnitude = np.sqrt(abs(X[rows, rows]))
+    else:
+        wants_float32 = len(rows) > TINY_PROBLEM
+        movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
+        layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
+        points, origin = layout.points(X, rows, team), layout.origin
+        kernel = _among(spec, points, team)
+        largest = np.asarray(kernel.magnitude).max()
+        if not (largest < np.sqrt(np.finfo(float).max) / 4 and points.longest_norm < np.inf):
+            raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
+        if wants_float32 and all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, points.longest_norm)):
+            kernel.coarse = _among(spec, layout.narrow(points, team), team)
+            kernel.coarse.keep_rows(COARSE_SHARE * cache_bytes)
+            cache_bytes *= 1 - COARSE_SHARE
+    kernel.keep_rows(cache_bytes)
+    return kernel, origin
+
+
+def _among(spec: KernelSpec, points: Points, team: Team) -> FormulaKernel:
+    points.measure(team)
+    return LinearKernel(points) if spec.kind == "linear" else spec.between(points, points)
+
+
+def diagonal(kernel: Kernel, rows: Integers, team: Team) -> Floats:
+    blocks = (rows[at : at + DIAGONAL_BLOCK] for at in range(0, len(rows), DIAGONAL_BLOCK))
+    return np.concatenate([kernel.values(team, block, block).diagonal() for block in blocks])
+
+
+def call(function: Callable, A: Data, B: Data, n_a: int, n_b: int) -> Floats:
+    """Ask the user's kernel for a block, and check its answer."""
+    values = function(A, B)
+    values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
+    if values.shape != (n_a, n_b):
+        raise ValueError(f"For {n_a} and {n_b} samples the kernel must return shape {n_a, n_b}, got {values.shape}.")
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel returned NaN or infinity.")
+    return values
+
+
+def scale_gamma(X: Data, weight: Floats) -> float:
+    """1 / (n_features * variance of all cells), each row counting as often as its weight says."""
+    n_features = X.shape[1]
+    if sp.issparse(X) and X.nnz * 2 > X.shape[0] * n_features:
+        X = X.toarray()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not weight.all():
+            X, weight = X[weight > 0], weight[weight > 0]
+        share = weight / (weight.sum() * n_features)
+        mean, square = _moments(X, share)
+        if mean * mean > 0.99 * square:  # the difference would cancel
+            X = X.toarray() if sp.issparse(X) else X
+            mean, square = _moments(X - X[0, 0], share)
+        variance = square - mean * mean
+    if not variance < np.inf:
+        raise ValueError("The variance of X overflows float64. Scale X.")
+    return 1 / (n_features * variance) if variance > np.finfo(float).tiny else 1.0
+
+
+def _moments(X: Data, share: Floats) -> tuple[float, float]:
+    if sp.issparse(X):
+        weighted = share.repeat(np.diff(X.indptr)) * X.data
+        return float(weighted.sum()), float((weighted * X.data).sum())
+    return float((share * np.einsum("ij->i", X)).sum()), float((share * np.einsum("ij,ij->i", X, X)).sum())

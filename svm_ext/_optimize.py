@@ -1,0 +1,131 @@
+"""Take problems to their optimum: by SMO, and where that crawls, by second-order jumps between its runs."""
+
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._core.batch import solve
+from ._core.kernel import Kernel
+from ._core.team import Team
+from ._jump import first_patience, jump
+from ._problems import Problems
+from ._types import Floats
+
+EPSILON = np.finfo(float).eps
+STALLED_RUNS = 3  # runs in a row, each twice as long as the last, that may pass without progress
+LEAST_PROGRESS = 1e-4  # of the objective, unless the gap halves
+HARD_MARGIN_TOL = 1e-3  # data count as separable if float64 can place the margin this well
+
+
+class Status(IntEnum):
+    SOLVED = 0
+    MAX_ITER = 1
+    ROUNDING = 2
+    STALLED = 3
+    NO_MARGIN = 4
+
+
+REPORT = np.dtype([("status", np.int8), ("gap", float), ("tol", float), ("updates", np.int64)])
+
+
+class Controls(NamedTuple):
+    tol: float
+    max_updates: int
+    shrinking: bool
+    memory: float  # bytes
+    hard_margin: bool
+
+
+def optimize(
+    kernel: Kernel, problems: Problems, beta: Floats, controls: Controls, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Improve `beta` in place. Return the solver's outcome and a REPORT for each problem."""
+    if controls.hard_margin:
+        problems = _capped(kernel, problems)
+    patience = first_patience(kernel, problems)
+    gradient, outcomes = solve(kernel, problems, beta, team, controls.max_updates, patience, controls.shrinking, False)
+    report = np.zeros(len(outcomes), REPORT)
+    unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
+    if problems.least_margin[0]:
+        unsolved |= np.diff(outcomes["multiplier"])[:, 0] / 2 <= problems.least_margin
+    for p in unsolved.nonzero()[0]:
+        problem, own = problems.only(p), problems.variables(p)
+        outcomes[p] = _persist(kernel, problem, beta[own], gradient[own], outcomes[p], patience[p], controls, team)
+        report["status"][p] = _status(problem, outcomes[p], controls)
+    for field in ("gap", "tol", "updates"):
+        report[field] = outcomes[field]
+    return outcomes, report
+
+
+def _persist(
+    kernel: Kernel,
+    problem: Problems,
+    beta: Floats,
+    gradient: Floats,
+    outcome: np.void,
+    patience: float,
+    controls: Controls,
+    team: Team,
+) -> np.void:
+    """Alternate jumps and SMO. Each may spend what the other has, so neither wastes more than half."""
+    best_gap, best_objective, idle_runs = np.inf, np.inf, 0
+    while _status(problem, outcome, controls) == Status.STALLED:
+        objective = -(beta * (problem.target + gradient)).sum() / 2
+        if outcome["gap"] < best_gap / 2 or objective < best_objective - LEAST_PROGRESS * abs(objective):
+            best_gap, best_objective, idle_runs = min(best_gap, outcome["gap"]), min(best_objective, objective), 0
+        elif (idle_runs := idle_runs + 1) == STALLED_RUNS:
+            break
+        updates = outcome["updates"]
+        jumped = jump(kernel, problem, beta, gradient, outcome["multiplier"], patience, controls.memory, team)
+        patience *= 2
+        gradient, (outcome,) = solve(
+            kernel, problem, beta, team, controls.max_updates - updates, np.array([patience]), controls.shrinking, jumped
+        )
+        outcome["updates"] += updates
+    return outcome
+
+
+def _status(problem: Problems, outcome: np.void, controls: Controls) -> Status:
+    gap, tol, rounding = outcome["gap"], outcome["tol"], outcome["rounding"]
+    if not np.isfinite(gap + rounding):
+        raise ValueError("The solution overflows float64. Scale the data, or lower C.")
+    if controls.hard_margin and rounding > HARD_MARGIN_TOL * tol / controls.tol:
+        raise ValueError(
+            "C=inf asks for a hard margin, but as far as float64 can tell the data are not separable with this "
+            "kernel (in regression: no function stays inside the tube). Use a finite C."
+        )
+    settled = gap <= max(tol - rounding, outcome["floor"])
+    if not settled:
+        return Status.MAX_ITER if outcome["updates"] >= controls.max_updates else Status.STALLED
+    if problem.least_margin[0] and np.diff(outcome["multiplier"])[0] / 2 <= problem.least_margin[0]:
+        return Status.NO_MARGIN
+    return Status.SOLVED if gap + rounding <= tol else Status.ROUNDING
+
+
+def _capped(kernel: Kernel, problems: Problems) -> Problems:
+    """Replace infinite bounds by ones so large that a variable which reaches them shows inseparability."""
+    magnitude = np.asarray(kernel.magnitude)
+    typical = np.median(magnitude[magnitude > 0]) if magnitude.any() else 1.0
+    cap = 100 * HARD_MARGIN_TOL * max(1.0, abs(problems.target).max()) / (EPSILON * typical**2)
+    return replace(problems, low=np.maximum(problems.low, -cap), high=np.minimum(problems.high, cap))
+
+
+def explain(report: np.ndarray, estimator: Any) -> str:
+    """The warning for a fit with unsolved problems."""
+    unsolved = report[report["status"] != Status.SOLVED]
+    worst = unsolved[(unsolved["gap"] / unsolved["tol"]).argmax()]
+    scope = f" in {len(unsolved)} of {len(report)} class pairs" if len(report) > 1 else ""
+    if (unsolved["status"] == Status.NO_MARGIN).any():
+        return (
+            f"The margin vanishes at nu={estimator.nu}{scope}: with this kernel the classes overlap by more than "
+            "nu allows, so the predictions mean little. Raise nu, or use a more flexible kernel."
+        )
+    cause = {
+        Status.MAX_ITER: f"It stopped at max_iter={estimator.max_iter}. Raise that, or scale the features.",
+        Status.ROUNDING: "Rounding in float64 is as large as that. Scale the features, lower C, or raise tol.",
+        Status.STALLED: "It stopped making progress, as happens when the kernel matrix is very ill-conditioned or "
+        "not symmetric. Scale the features, or lower C.",
+    }[worst["status"]]
+    return f"The solver could not show optimality{scope}: the KKT gap is {worst['gap']:.3g}, for tol={worst['tol']:.3g}. {cause}"

@@ -1,0 +1,29 @@
+"""One-vs-one bookkeeping. A model without classes counts as one class with one function."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ._types import Integers
+
+
+@lru_cache(maxsize=16)
+def class_pairs(n_classes: int) -> Integers:
+    """The classes of each decision function, which is positive for the first of them."""
+    return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 1 else np.zeros((1, 1), np.intp)
+
+
+@lru_cache(maxsize=16)
+def coefficient_rows(n_classes: int) -> Integers:
+    """For each function and each of its classes, the row of `dual_coef_` that holds that class's part."""
+    pairs = class_pairs(n_classes)
+    return pairs[:, ::-1] - [1, 0] if n_classes > 1 else pairs
+
+
+@lru_cache(maxsize=16)
+def functions_of(n_classes: int) -> Integers:
+    """The inverse: for each class and each row of `dual_coef_`, the function to which it belongs."""
+    pairs = class_pairs(n_classes)
+    table = np.zeros((n_classes, max(1, n_classes - 1)), np.int32)
+    table[pairs, coefficient_rows(n_classes)] = np.arange(len(pairs))[:, None]
+    return table

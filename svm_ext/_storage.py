@@ -1,0 +1,128 @@
+"""Lay data out for the core: dense or sparse by what it holds, and around a good origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._core.points import Points, compressed, narrowed
+from ._core.team import Team
+from ._types import Data, Floats, Integers
+
+SAMPLE_ROWS = 63  # enough to judge a median and a density
+SMALL = 2**15  # up to this many cells, all data are stored dense, and moved only if they must be
+SPARSE_BELOW = 0.3  # the share of nonzeros at which sparse and dense tiles take equally long
+FAR = 4  # a feature is far from the origin if its median exceeds its range this many times
+MOST_UNUSED_FEATURES = 2**16  # beyond this and the number of values, features are renumbered
+
+
+@dataclass(slots=True)
+class Layout:
+    """How some data are stored. Whatever meets them in a kernel must be stored in the same way."""
+
+    sparse: bool = False
+    origin: Floats | None = None  # of float64 points
+    narrow_origin: Floats | None = None  # of their float32 copy, relative to `origin`
+    used_features: Integers | None = None
+
+    @classmethod
+    def choose(cls, X: Data, rows: Integers, *, movable: bool, recentre: bool) -> "Layout":
+        """Suit these rows of X.
+
+        If the data are `movable`, features far from zero are brought back to it. With `recentre`
+        all are moved to their medians. That keeps float32 accurate, and it makes one-hot or
+        count features sparse again after they have been standardised.
+        """
+        cells = X.shape[0] * X.shape[1]
+        sample = X[rows[:: len(rows) // SAMPLE_ROWS + 1]]
+        if sp.issparse(X):
+            if cells > SMALL and X.nnz < SPARSE_BELOW * cells:
+                used = np.unique(X.indices) if X.shape[1] > max(X.nnz, MOST_UNUSED_FEATURES) else None
+                return cls(True, far_origin(sample) if movable else None, None, used)
+            sample = sample.toarray()
+        origin = far_origin(sample) if movable else None
+        if cells <= SMALL and not recentre:
+            return cls(False, origin)
+        median = np.sort(sample, axis=0)[len(sample) // 2] if recentre else origin
+        if cells > SMALL and np.count_nonzero(sample != (0 if median is None else median)) < SPARSE_BELOW * sample.size:
+            return cls(True, median)
+        return cls(False, origin, median if origin is None or median is None else median - origin)
+
+    def points(self, X: Data, rows: Integers, team: Team) -> Points:
+        """These rows of X in float64. Where possible they are X's own memory."""
+        n_features = X.shape[1]
+        if self.sparse and sp.issparse(X):
+            X = moved(X, self.origin)
+            bounds = X.indptr.astype(np.int64, copy=False)
+            return self._sparse_points(X.data, X.indices, bounds[rows], bounds[1:][rows], n_features)
+        if sp.issparse(X):
+            X = X.toarray()
+        if not self.sparse:
+            X = moved(X, self.origin)
+        start = np.multiply(rows, n_features, dtype=np.int64)
+        dense = Points(X.reshape(-1), None, start, start + n_features, n_features)
+        if not self.sparse:
+            return dense
+        values, features, bounds = compressed(dense, np.zeros(n_features) if self.origin is None else self.origin, team)
+        return self._sparse_points(values, features, bounds[:-1], bounds[1:], n_features)
+
+    def narrow(self, points: Points, team: Team) -> Points:
+        """The same points in float32."""
+        if self.sparse:
+            values = points.values.astype(np.float32)
+            return Points(values, points.features, points.start, points.stop, points.n_features)
+        return narrowed(points, np.zeros(points.n_features) if self.narrow_origin is None else self.narrow_origin, team)
+
+    def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:
+        if self.used_features is not None:
+            # Used features get odd numbers. Others, which count only in norms, get the even ones between.
+            used = self.used_features
+            features, width = used.searchsorted(features) + used.searchsorted(features, "right"), 2 * len(used) + 1
+        return Points(np.ascontiguousarray(values), np.ascontiguousarray(features, np.int32), start, stop, width)
+
+
+def far_origin(sample: Data) -> Floats | None:
+    """A value of each feature that lies far from zero, and zero for the others. None if none does."""
+    if sample.shape[0] == 0:
+        return None
+    if sp.issparse(sample):
+        features, counts = np.unique(sample.indices, return_counts=True)
+        full = features[counts == sample.shape[0]]
+        found = far_origin(sample.data[np.isin(sample.indices, full)].reshape(sample.shape[0], len(full)))
+        return None if found is None else np.bincount(full, found, minlength=sample.shape[1]).astype(float, copy=False)
+    ordered = np.sort(sample, axis=0)
+    median = ordered[len(ordered) // 2]
+    far = abs(median) / FAR > ordered[-1] - ordered[0]
+    return median * far if far.any() else None
+
+
+def moved(X: Data, origin: Floats | None) -> Data:
+    if origin is None:
+        return X
+    if sp.issparse(X):
+        shift = sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(origin[None])
+        shift.sort_indices()
+        return X - shift
+    return X - origin
+
+
+def dense_rows(points: Points, rows: Integers) -> Floats:
+    if points.features is None:
+        return points.values.reshape(-1, points.n_features)[points.start[rows] // points.n_features]
+    start, stop = points.start[rows], points.stop[rows]
+    stored, out = ranges(start, stop - start), np.zeros((len(rows), points.n_features))
+    out[np.arange(len(rows)).repeat(stop - start), points.features[stored]] = points.values[stored]
+    return out
+
+
+def ranges(start: Integers, length: Integers) -> Integers:
+    """The concatenation of range(start[i], start[i] + length[i])."""
+    ends = length.cumsum()
+    return np.arange(ends[-1]) + (start + length - ends).repeat(length)
+
+
+def take(X: Data, rows: Integers | slice) -> Data:
+    """Rows of whatever the user gave, in the same kind of container."""
+    if isinstance(X, list | tuple) and not isinstance(rows, slice):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]

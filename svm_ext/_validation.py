@@ -1,0 +1,106 @@
+"""Check and convert input.
+
+scikit-learn's validation takes longer than a small fit. So plain arrays that are plainly valid
+pass by it; all else goes through it, and gets its conversions and its errors.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from ._types import Data, Floats, Integers
+
+MOST_ROWS = 2**30 - 1  # the core numbers a regression's two variables per row in 32 bits
+
+
+def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> Data:
+    """X as a C-ordered float64 array or a canonical CSR matrix. A callable kernel gets what the user gave."""
+    if reset and hasattr(X, "shape") and X.shape and X.shape[0] > MOST_ROWS:
+        raise ValueError(f"X has {X.shape[0]} rows; at most {MOST_ROWS} are supported.")
+    if callable(kernel):
+        if not hasattr(X, "__len__"):
+            raise TypeError(f"X must be a sequence of samples, got {type(X).__name__}.")
+        return X.tocsr() if sp.issparse(X) else X
+    if _is_plain(X, 2) and (reset or X.shape[1] == estimator.n_features_in_):
+        converted = np.ascontiguousarray(X, np.float64)
+        if "feature_names_in_" not in vars(estimator) and _is_finite(converted):
+            if reset:
+                estimator.n_features_in_ = X.shape[1]
+            return converted
+    if sp.issparse(X) and kernel == "precomputed":
+        raise TypeError("A precomputed kernel must be a dense array.")
+    if sp.issparse(X) and X.format == "csr" and X.ndim == 2:
+        X = canonical(X)
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    return canonical(X) if sp.issparse(X) and not X.has_canonical_format else X
+
+
+def canonical(X: Data) -> Data:
+    """A sound CSR matrix with sorted indices and no duplicates. It shares X's arrays, or leaves them alone."""
+    X = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    return X
+
+
+def count_rows(X: Data) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def check_target(y: ArrayLike | None, n_rows: int) -> Floats:
+    if not (_is_plain(y, 1) and _is_finite(y)):
+        y = check_array(_column(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    return _with_length(np.asarray(y, np.float64), "y", n_rows)
+
+
+def check_labels(y: Any, n_rows: int | None) -> tuple[np.ndarray, Integers]:
+    """The sorted classes, and each row's place among them."""
+    if not (_is_plain(y, 1) and (y.dtype.kind != "f" or (_is_finite(y) and (y == y.round()).all()))):
+        y = check_array(_column(y), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+    ordered = np.sort(y if n_rows is None else _with_length(y, "y", n_rows))
+    is_new = np.ones(len(y), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    classes = ordered[is_new]
+    return classes, classes.searchsorted(y)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if (_with_length(weight, "sample_weight", n_rows) < 0).any():
+        raise ValueError("sample_weight must not be negative: a weight counts repetitions of its row.")
+    if not weight.any():
+        raise ValueError("Every sample weight is zero: at least one must be a non-zero number.")
+    return weight
+
+
+def _is_plain(array: Any, ndim: int) -> bool:
+    return type(array) is np.ndarray and array.ndim == ndim and array.size > 0 and array.dtype.kind in "fiub"
+
+
+def _is_finite(array: Any) -> bool:
+    """True if one sum shows it, which needs no memory. Huge values are left to a closer look."""
+    return array.dtype.kind != "f" or abs(np.einsum("i->", array.reshape(-1))) < np.inf
+
+
+def _column(y: ArrayLike | None) -> np.ndarray:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return column_or_1d(y, warn=True)
+
+
+def _with_length(array: np.ndarray, name: str, n_rows: int) -> np.ndarray:
+    if array.shape != (n_rows,):
+        raise ValueError(f"X and {name} have inconsistent numbers of samples: {n_rows} rows, and shape {array.shape}.")
+    return array
