@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
+from .block cimport LARGEST_MATRIX
 from .kernel cimport Kernel
 from .platform cimport atomic_add
 from .simd cimport index
@@ -17,7 +18,6 @@ OUTCOME = np.dtype(
 )
 
 cdef double BLOCK_MEMORY = 64e6  # bytes for the block matrices of all problems that run at once
-cdef double LARGEST_MATRIX = 16e6
 
 
 cdef class Batch:
@@ -80,7 +80,7 @@ def solve(Kernel kernel, problems, beta, Team team, int64_t max_updates, patienc
         size = batch.offsets[p + 1] - batch.offsets[p]
         largest = max(largest, size)
         cost += 2e4 + 100 * size + kernel.apply_cost(<Py_ssize_t>size // 8, <Py_ssize_t>size)
-    cdef Py_ssize_t solvers = min(count, <Py_ssize_t>(BLOCK_MEMORY / min(8 * largest**2, LARGEST_MATRIX)))
+    cdef Py_ssize_t solvers = min(count, <Py_ssize_t>(BLOCK_MEMORY / min(8 * largest**2, <double>LARGEST_MATRIX)))
     with nogil:
         if solvers > 1:
             solvers = min(solvers, team.size_for(cost))

@@ -1,5 +1,7 @@
 """Scratch memory that grows on demand, usable without the GIL."""
 
+cimport cython
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from .platform cimport allocate_aligned
@@ -25,6 +27,20 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
 cdef inline void release(Buffer* buffer) noexcept nogil:
     free(buffer.data)
     buffer.data, buffer.size = NULL, 0
+
+
+ctypedef fused element:
+    unsigned char
+    int32_t
+    int64_t
+    float
+    double
+
+
+@cython.boundscheck(False)
+cdef inline const element* first_of(const element[::1] array) noexcept nogil:
+    """Where an array starts, even if it is empty."""
+    return &array[0]
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:

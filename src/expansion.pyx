@@ -68,7 +68,7 @@ cdef class Expansion:
         if (readout.n_queries, readout.n_functions) != (len(columns), self.n_functions):
             raise ValueError("The model's arrays do not fit together.")
         cdef Py_ssize_t width = round_up(1 + LARGEST_SUMS // (sizeof(double) * self.n_functions), PADDING)
-        width = min(width, kernel.tile_columns)
+        width = min(width, kernel.tile_columns, round_up(1 + len(columns) // 4, kernel.loops.panel_width))
         cdef Job job = Job(<void*>self, <void*>kernel, <void*>readout, &columns[0], len(columns), width)
         cdef double cost = kernel.cost * (self.n_vectors + CHUNK) + TERM_COST * len(self.place) + self.n_functions
         with nogil:

@@ -21,8 +21,8 @@ cdef class Gradient:
 
     cdef int start(self, Member* me, Variables* x) except -1 nogil
 
-    # Note each row's net change since `before`, or since zero if that is NULL. Return how many.
-    cdef Py_ssize_t note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil
+    # Note each row's net change since `before`, or since zero if that is NULL.
+    cdef void note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil
 
     # Pass the noted changes on to these variables: by the kernel, or by their own block of it.
     cdef int pass_on(self, Kernel kernel, Subset onto) except -1 nogil

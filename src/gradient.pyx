@@ -18,7 +18,7 @@ cdef class Gradient:
         self.columns = self.sources + n
         return 0
 
-    cdef Py_ssize_t note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
+    cdef void note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
         cdef const index* row = self.x.row
         cdef index* rows = self.columns
         cdef double* net = self.sums
@@ -45,7 +45,6 @@ cdef class Gradient:
             self.sources[k], self.changes[k] = rows[pick], net[pick]
             balance += net[pick]
         self.n_changes = count
-        return count
 
     cdef int pass_on(self, Kernel kernel, Subset onto) except -1 nogil:
         if self.n_changes == 0 or onto.count == 0:

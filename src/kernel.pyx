@@ -27,7 +27,7 @@ cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
     const index* columns
     Py_ssize_t n_columns
     void* out
-    Py_ssize_t stride
+    Py_ssize_t stride, tile_width
 
 
 cdef class Kernel:
@@ -39,6 +39,14 @@ cdef class Kernel:
         cache = RowCache(self.n_rows, min(width, round_up(self.n_columns, PADDING)), self.loops.itemsize, budget)
         if cache.capacity >= min(<Py_ssize_t>ROWS_AT_ONCE, self.n_rows):
             self.cache, self.every_column = cache, np.arange(self.n_columns, dtype=np.int32)
+
+    def preload(self, Team team, rows):
+        """Fill the cache with K[rows][:, rows], in tiles that are larger than its users would ask for."""
+        cdef const index[::1] view = checked(rows, self.n_rows, ascending=True)
+        cdef Request request = Request(<void*>self, &view[0], NULL, len(view), &view[0], len(view), NULL, 0, 0)
+        if self.cache is not None and len(view) <= self.cache.capacity:
+            with nogil:
+                parallel(&team.leader, read_strips, &request, self.cache.n_strips, self.apply_cost(request.n_rows, self.cache.strip_width))
 
     def values(self, Team team, rows, columns):
         """The matrix K[rows][:, columns]."""
@@ -83,14 +91,14 @@ cdef class Kernel:
         self, Member* me, const index* rows, Py_ssize_t n_rows, const index* columns, Py_ssize_t n_columns,
         void* out, Py_ssize_t stride
     ) except -1 nogil:
-        return serve(self, me, Request(<void*>self, rows, NULL, n_rows, columns, n_columns, out, stride))
+        return serve(self, me, Request(<void*>self, rows, NULL, n_rows, columns, n_columns, out, stride, 0))
 
     cdef int apply(
         self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
         const index* columns, Py_ssize_t n_columns, double* sums
     ) except -1 nogil:
         memset(sums, 0, round_up(n_columns, PADDING) * sizeof(double))
-        return serve(self, me, Request(<void*>self, rows, coefficients, n_rows, columns, n_columns, sums, 0))
+        return serve(self, me, Request(<void*>self, rows, coefficients, n_rows, columns, n_columns, sums, 0, 0))
 
     cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
         return self.cost * (n_rows + PACKING_ROWS) * n_columns
@@ -129,17 +137,24 @@ cdef int serve(Kernel kernel, Member* me, Request request) except -1 nogil:
     if request.n_rows == 0 or request.n_columns == 0:
         return 0
     cdef double direct = kernel.cost * (request.n_rows + PACKING_ROWS) * request.n_columns, cached
-    cdef Py_ssize_t tiles = pieces(request.n_columns, kernel.tile_columns)
     if kernel.cache is not None:
         cached = cost_through_cache(kernel, &request)
         if cached < direct:
             return parallel(me, read_strips, &request, kernel.cache.n_strips, cached / kernel.cache.n_strips)
+    request.tile_width = tile_width(kernel, request.n_columns, (<Team>me.team).size if me.depth == 0 else 1)
+    cdef Py_ssize_t tiles = pieces(request.n_columns, request.tile_width)
     return parallel(me, compute_tiles, &request, tiles, direct / tiles)
+
+
+cdef Py_ssize_t tile_width(Kernel kernel, Py_ssize_t n_columns, Py_ssize_t members) noexcept nogil:
+    """Narrow wide tiles, by whole panels, until the members have equal shares."""
+    cdef Py_ssize_t tiles = round_up(pieces(n_columns, kernel.tile_columns), members)
+    return min(kernel.tile_columns, round_up(pieces(n_columns, tiles), kernel.loops.panel_width))
 
 
 cdef int compute_tiles(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
     cdef const Request* request = <Request*>context
-    cdef Py_ssize_t tile, width = (<Kernel>request.kernel).tile_columns
+    cdef Py_ssize_t tile, width = request.tile_width
     for tile in range(first, stop):
         compute_tile(<Kernel>request.kernel, me, request, tile * width, min(width, request.n_columns - tile * width))
     return 0
@@ -220,9 +235,9 @@ cdef int read_strip(Kernel kernel, Member* me, const Request* request, Py_ssize_
             fetch(kernel, me, strip, width, request.rows + top, height, rows)
             if request.coefficients:
                 add_rows(kernel.loops, rows, request.coefficients + top, height, width, sums)
-            elif kernel.loops.itemsize == sizeof(uint32_t):
+            elif request.out and kernel.loops.itemsize == sizeof(uint32_t):
                 gather(request, <uint32_t**>rows, top, height, origin, first, stop)
-            else:
+            elif request.out:
                 gather(request, <uint64_t**>rows, top, height, origin, first, stop)
         finally:
             kernel.cache.unlock(strip)

@@ -5,7 +5,8 @@ from cpython.pycapsule cimport PyCapsule_New
 from .simd cimport PANEL_VECTORS, Loops
 from .vector cimport EPSILON, LANES, real
 
-include "panels.pxi"
+include "dense.pxi"
+include "sparse.pxi"
 include "values.pxi"
 include "sums.pxi"
 include "smo.pxi"

@@ -2,153 +2,97 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .buffer cimport pieces, reserve, round_up
-from .simd cimport PANEL_VECTORS, loops_for
+from .buffer cimport Buffer, first_of, pieces, reserve, round_up
+from .simd cimport Postings, loops_for
 from .team cimport Team, parallel
 
 import numpy as np
 
 
+
 cdef enum:
-    WIDEST_PANEL = 16 * PANEL_VECTORS
-    LARGEST_SPARSE_PANEL = 32 << 20  # bytes; with longer rows a panel is one vector wide
+    MOST_LANES = 16
+    WIDEST_PANEL = 2048  # points; with more, a row of results falls out of the first-level cache
+    LARGEST_LINES = 1 << 20  # bytes of a widened panel's lines, which should stay in the second
 
 cdef double COPY_COST = 0.5  # per value
 
 
 cdef class Points:
-    """Point i is `values[start[i]:stop[i]]`. If sparse, its `features` there are ascending."""
+    """Point i is `values[start[i]:stop[i]]`. If sparse, its `features` there ascend, the commonest being first."""
 
-    def __init__(self, values, features, const int64_t[::1] start, const int64_t[::1] stop, Py_ssize_t n_features):
-        cdef const index[::1] feature_view = features
+    def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0):
         cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
-        cdef Py_ssize_t i, stored = 0, size = len(values)
-        self.values, self.features, self.start, self.stop = values, features, start.base, stop.base
-        self.loops, self.count, self.n_features = loops_for(values.itemsize), len(start), n_features
+        cdef const int64_t[::1] starts = start, stops = stop
+        cdef const index[::1] feature_view
+        cdef Py_ssize_t i, stored = 0, rare = 0, size = len(values)
+        cdef int64_t k
+        self.values, self.features, self.start, self.stop = values, features, start, stop
+        self.loops, self.count, self.n_features, self.n_common = loops_for(values.itemsize), len(start), n_features, n_common
+        self.rows = Rows(first_of(value_bytes), NULL, first_of(starts), NULL, first_of(stops), NULL, n_features, n_common)
         for i in range(self.count):
-            if not 0 <= start[i] <= stop[i] <= size:
+            if not 0 <= starts[i] <= stops[i] <= size:
                 raise ValueError("A row lies outside the array of values.")
-            stored += stop[i] - start[i]
-            self.longest = max(self.longest, stop[i] - start[i])
-        self.mean_length = stored / max(1.0, self.count)
-        self.rows = Rows(&value_bytes[0], NULL, &start[0], &stop[0], NULL, n_features)
-        self.panel_width = self.loops.panel_width
+            stored += stops[i] - starts[i]
         if features is not None:
-            self.rows.features = &feature_view[0]
-            if min(n_features, self.longest * self.panel_width) * self.panel_width * values.itemsize > LARGEST_SPARSE_PANEL:
-                self.panel_width = self.loops.lanes
+            feature_view, self.middle = features, np.empty(self.count, np.int64)
+            self.rows.features, self.rows.middle = first_of(feature_view), first_of(self.middle)
+            for i in range(self.count):
+                k = stops[i]
+                while k > starts[i] and feature_view[k - 1] >= n_common:
+                    k -= 1
+                self.middle[i] = k
+                rare += stops[i] - k
+        self.mean_length, self.mean_rare = stored / max(1.0, self.count), rare / max(1.0, self.count)
+        # Every row starts a list for each of its rare features, so lists need a wider panel to pay.
+        self.panel_width = self.loops.panel_width
+        widest = min(WIDEST_PANEL, LARGEST_LINES // (1 + n_common * values.itemsize)) if self.mean_rare > 1 else 0
+        while 2 * self.panel_width <= widest:
+            self.panel_width *= 2
 
     cdef int pack(self, Member* me, const index* members, Py_ssize_t count, Panel* panel) except -1 nogil:
-        cdef size_t lines = 1 + self.rows.n_features, table_size = self.rows.n_features * sizeof(index)
-        panel[0] = Panel(&self.rows, members, count, NULL, NULL)
+        cdef size_t lines = 1 + self.n_features, listed = 0, table_size = self.n_features * sizeof(Postings)
+        cdef Buffer* table = &me.scratch[<int>PANEL_POSTINGS]
         if self.rows.features:
-            lines = 2 + min(self.rows.n_features, count * self.longest)
-            if me.scratch[<int>PANEL_LINES].size < table_size:
-                memset(reserve(&me.scratch[<int>PANEL_LINES], table_size), 0, table_size)
-            panel.line_of = <index*>me.scratch[<int>PANEL_LINES].data
-        panel.values = reserve(
-            &me.scratch[<int>PANEL_VALUES], lines * round_up(count, self.loops.lanes) * self.loops.itemsize
+            lines = 1 + self.n_common
+            for c in range(count):
+                listed += self.rows.stop[members[c]] - self.rows.middle[members[c]]
+            if table.size < table_size:
+                memset(reserve(table, table_size), 0, table_size)
+        cdef size_t itemsize = self.loops.itemsize, size = lines * round_up(count, self.loops.lanes) * itemsize
+        cdef char* memory = <char*>reserve(&me.scratch[<int>PANEL_VALUES], size + listed * (itemsize + sizeof(index)))
+        panel[0] = Panel(
+            &self.rows, members, count, memory, <Postings*>table.data, <index*>(memory + size + listed * itemsize), memory + size
         )
         self.loops.pack(panel)
         return 0
 
     def measure(self, Team team):
         """Compute the squared norms. Points need them to serve as a kernel's rows."""
-        self.norms = np.empty(self.count, self.values.dtype)
-        cdef unsigned char[::1] norms = self.norms.view(np.uint8)
-        self.rows.norms = &norms[0]
+        norms = np.empty(self.count, self.values.dtype)
+        cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
+        cdef Measuring job = Measuring(<void*>self, <char*>first_of(norm_bytes))
         with nogil:
-            parallel(&team.leader, measure_vectors, <void*>self, pieces(self.count, self.loops.lanes),
-                     self.loops.lanes * self.mean_length * COPY_COST)
-        self.longest_norm = sqrt(self.norms.max(initial=0))
+            parallel(&team.leader, measure_points, &job, pieces(self.count, MOST_LANES), MOST_LANES * self.mean_length * COPY_COST)
+        self.norms, self.rows.norms, self.longest_norm = norms, job.norms, sqrt(norms.max(initial=0))
 
 
-cdef int measure_vectors(void* points, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef const Loops* loops = (<Points>points).loops
-    cdef index members[WIDEST_PANEL]
+cdef struct Measuring:
+    void* points
+    char* norms
+
+
+cdef int measure_points(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef Measuring* job = <Measuring*>context
+    cdef const Loops* loops = (<Points>job.points).loops
+    cdef index members[MOST_LANES]
     cdef Panel panel
-    cdef Py_ssize_t v, i, count
-    for v in range(first, stop):
-        count = min(loops.lanes, (<Points>points).count - v * loops.lanes)
+    cdef Py_ssize_t piece, i, count
+    for piece in range(first, stop):
+        count = min(<Py_ssize_t>MOST_LANES, (<Points>job.points).count - piece * MOST_LANES)
         for i in range(count):
-            members[i] = v * loops.lanes + i
-        (<Points>points).pack(me, members, count, &panel)
-        memcpy(<char*>(<Points>points).rows.norms + v * loops.lanes * loops.itemsize, panel.values, count * loops.itemsize)
+            members[i] = piece * MOST_LANES + i
+        (<Points>job.points).pack(me, members, count, &panel)
+        memcpy(job.norms + piece * MOST_LANES * loops.itemsize, panel.values, count * loops.itemsize)
         loops.unpack(&panel)
-    return 0
-
-
-cdef struct Copy:
-    const Rows* source  # dense, float64
-    const double* centre
-    int64_t* bounds
-    index* features
-    double* values
-    float* narrow_values
-
-
-def narrowed(Points dense, const double[::1] centre, Team team):
-    """`dense - centre` in float32."""
-    cdef Py_ssize_t width = dense.rows.n_features
-    values, bounds = np.empty(dense.count * width, np.float32), np.arange(dense.count + 1) * width
-    cdef float[::1] view = values
-    cdef Copy copy = Copy(&dense.rows, &centre[0], NULL, NULL, NULL, &view[0])
-    with nogil:
-        parallel(&team.leader, narrow_rows, &copy, dense.count, width * COPY_COST)
-    return Points(values, None, bounds[:dense.count], bounds[1:], width)
-
-
-cdef int narrow_rows(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Copy* copy = <Copy*>context
-    cdef const double* row
-    cdef Py_ssize_t i, f, width = copy.source.n_features
-    for i in range(first, stop):
-        row = <const double*>copy.source.values + copy.source.start[i]
-        for f in range(width):
-            copy.narrow_values[i * width + f] = <float>(row[f] - copy.centre[f])
-    return 0
-
-
-def compressed(Points dense, const double[::1] centre, Team team):
-    """The values, features and row bounds of `dense - centre` without its zeros."""
-    cdef Py_ssize_t i, width = dense.rows.n_features
-    cdef int64_t[::1] bounds = np.zeros(dense.count + 1, np.int64)
-    cdef Copy copy = Copy(&dense.rows, &centre[0], &bounds[0], NULL, NULL, NULL)
-    with nogil:
-        parallel(&team.leader, count_rows, &copy, dense.count, width * COPY_COST)
-        for i in range(dense.count):
-            bounds[i + 1] += bounds[i]
-    values, features = np.empty(bounds[dense.count]), np.empty(bounds[dense.count], np.int32)
-    cdef double[::1] value_view = values
-    cdef index[::1] feature_view = features
-    copy.values, copy.features = &value_view[0], &feature_view[0]
-    with nogil:
-        parallel(&team.leader, compress_rows, &copy, dense.count, width * COPY_COST)
-    return values, features, bounds.base
-
-
-cdef int count_rows(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Copy* copy = <Copy*>context
-    cdef const double* row
-    cdef Py_ssize_t i, f, count
-    for i in range(first, stop):
-        row, count = <const double*>copy.source.values + copy.source.start[i], 0
-        for f in range(copy.source.n_features):
-            count += row[f] - copy.centre[f] != 0
-        copy.bounds[i + 1] = count
-    return 0
-
-
-cdef int compress_rows(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Copy* copy = <Copy*>context
-    cdef const double* row
-    cdef int64_t i, k, end
-    cdef index f
-    for i in range(first, stop):
-        row, k, end = <const double*>copy.source.values + copy.source.start[i], copy.bounds[i], copy.bounds[i + 1]
-        for f in range(copy.source.n_features):
-            if k == end:
-                break
-            copy.values[k], copy.features[k] = row[f] - copy.centre[f], f  # a zero is overwritten: no branch
-            k += row[f] - copy.centre[f] != 0
     return 0

@@ -2,8 +2,8 @@
 
 `void*` stands for an array of that precision's reals, so nothing above this layer has twins.
 
-A kernel value has the same bits wherever it falls in a panel, and whether its points are stored
-dense or sparse. That is why batches, threads and the cache change no result.
+A kernel value has the same bits wherever it falls in a panel, and whatever else is there. That is
+why batches, threads and the cache change no result.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -29,21 +29,30 @@ cdef struct Formula:
 
 cdef struct Rows:
     # Row i is values[start[i]:stop[i]], at the same slice of `features` if that is not NULL.
+    # The first `n_common` sparse features are the common ones; row i has those before middle[i].
     const void* values
     const index* features
     const int64_t* start
+    const int64_t* middle
     const int64_t* stop
     const void* norms  # squared
-    Py_ssize_t n_features
+    Py_ssize_t n_features, n_common
+
+
+cdef struct Postings:  # a slice of a panel's lists
+    index first, count
 
 
 cdef struct Panel:
-    # Up to `panel_width` points, transposed so that a vector holds one feature of several.
+    # Some points, transposed so that a vector holds one feature of several.
     const Rows* points
     const index* members
     Py_ssize_t count
-    void* values  # the squared norms in the first line, then a line for each feature
-    index* line_of  # sparse points only: each feature's line, or 0 where no member has it
+    void* values  # the squared norms in the first line, then a line for each dense or common feature
+    # Each rare feature instead has a list of the members that have it, and one of their values.
+    Postings* postings
+    index* listed_members
+    void* listed_values
 
 
 cdef struct Block:
@@ -67,7 +76,7 @@ cdef struct Loops:
     Py_ssize_t itemsize, lanes, panel_width
     double epsilon
 
-    # Fill the panel's values; `unpack` returns its `line_of` to zeros.
+    # Fill the panel's values; `unpack` empties its `postings` again.
     void (*pack)(Panel* panel) noexcept nogil
     void (*unpack)(Panel* panel) noexcept nogil
 

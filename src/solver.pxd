@@ -9,6 +9,7 @@ resumes there. So the gap that is reported is a float64 one.
 
 from libc.stdint cimport int64_t, uint8_t
 
+from .block cimport BlockSolver
 from .buffer cimport Buffer
 from .gradient cimport Gradient
 from .kernel cimport Kernel
@@ -39,6 +40,7 @@ cdef struct Outcome:
 cdef class Solver:
     cdef Kernel exact, coarse
     cdef Gradient gradient
+    cdef BlockSolver blocks
     cdef Member* me
     cdef Variables x
     cdef Limits limits
@@ -47,7 +49,7 @@ cdef class Solver:
     cdef bint stuck  # the last block moved nothing
     cdef double mass  # the sum of |beta| * magnitude, which scales the rounding of a float64 sum
     cdef double magnitude  # the largest among the variables that decide the gap
-    cdef Buffer arrays, matrix, block_arrays
+    cdef Buffer arrays
     cdef index* spare_members  # two stacks, for the levels of shrinking
     cdef double* spare_values
 
@@ -65,3 +67,4 @@ cdef class Solver:
     cdef int verify(self, Kernel kernel, Subset everything) except -1 nogil
     cdef double refresh(self, Kernel kernel, Subset everything, Subset suspects) except? -1 nogil
     cdef void weigh(self, Subset everything) noexcept nogil
+    cdef void reweigh(self, Kernel kernel, Subset moved, const double* before) noexcept nogil

@@ -2,56 +2,49 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
-from .buffer cimport release, reserve, round_up
+from .block cimport LARGEST_MATRIX
+from .buffer cimport release, reserve
 from .kernel cimport PADDING
-from .simd cimport BLOCK_WORK_ROWS, Block
 from .team cimport Team, poll
-from .variables cimport (
-    FREE,
-    VERIFIED,
-    choose_block,
-    contenders,
-    doubtful,
-    make_feasible,
-    marked,
-    multiplier,
-    survey,
-    update_state,
-    without,
-)
-import os
-def T(name, default): return float(os.environ.get("T_" + name, default))
-cdef bint TRACE = T("TRACE", 0)
-from libc.stdio cimport printf
+from .variables cimport FREE, VERIFIED, contenders, doubtful, make_feasible, marked, multiplier, survey, without
+from .working_set cimport choose_block
 
-cdef Py_ssize_t SMALLEST_BLOCK = int(T("QMIN", 128))
-cdef Py_ssize_t LARGEST_BLOCK = int(T("QMAX", 1024))
-cdef double ACTIVE_PER_BLOCK = T("QDIV", 24)
-cdef double FREE_FACTOR = T("QFREE", 2.5)
-cdef double WHOLE = T("WHOLE", 1.5)
-cdef double BLOCK_GAP = T("BGAP", 0.15)
-cdef double UPDATES_PER_VARIABLE = T("UPV", 10)
-cdef double SHRINK_BELOW = T("SHRINK", 0.7)
-cdef double WORK_PER_SYNC = T("SYNC", 2)
-cdef double COARSE_GOAL = T("CGOAL", 0.8)
-cdef Py_ssize_t TINY = int(T("TINY", 256))
+# Up to this size a problem is one block of float64 SMO, the same for every kernel and storage.
+cdef Py_ssize_t TINY = 256
 TINY_PROBLEM = TINY
-cdef double SAFETY = 8
-cdef double NEGLIGIBLE = 1e-3
-cdef double SCAN_COST = 6
-cdef int STACK_DEPTH = 7
+
+# A block has room for the free variables and as many again. It also grows with the problem, so
+# that scanning all variables stays a small part of a round. The time is flat around these values.
+cdef Py_ssize_t SMALLEST_BLOCK = 192
+cdef double BLOCK_PER_FREE = 2
+cdef double BLOCK_PER_ACTIVE = 1 / 24.0
+cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
+cdef double BLOCK_GAP = 0.15  # of the whole gap; solving a block further is undone by the next
+cdef int64_t UPDATES_PER_VARIABLE = 10  # in one block, after which shrinking gets its turn
+cdef double BLOCK_DIGITS = 1e3  # epsilons of its first gap, below which a block's own gradient has drifted
+
+cdef double SHRINK_BELOW = 0.7  # the share of contenders at which a new level pays
+cdef int STACK_DEPTH = 7  # everything, its verified part, the levels' geometric series, and a scratch list
+cdef double WORK_PER_CATCH_UP = 3
+
+cdef double COARSE_GOAL = 0.8  # of tol; the rest absorbs float32 error, so that most fits need no polish
+cdef double SAFETY = 8  # the factor between the error that is expected and the one that is allowed for
+cdef double NEGLIGIBLE = 1e-3  # of tol
+cdef int FRESH_STARTS = 3  # after float64 drift; more would only redraw the same rounding
+
+cdef double SCAN_COST = 6  # per active variable and round
+cdef double UPDATE_COST = 60  # of a pair update, and then for each byte of a row of the block:
+cdef double UPDATE_BYTE_COST = 0.04
 
 
 cdef class Solver:
     def __cinit__(self, Kernel kernel):
         self.exact = kernel
         self.coarse = kernel if kernel.coarse is None else kernel.coarse
-        self.gradient = Gradient()
+        self.gradient, self.blocks = Gradient(), BlockSolver()
 
     def __dealloc__(self):
         release(&self.arrays)
-        release(&self.matrix)
-        release(&self.block_arrays)
 
     cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* outcome) except -1 nogil:
         self.me, self.x, self.limits = me, x, limits
@@ -120,17 +113,17 @@ cdef class Solver:
         """Solve for the active variables, or until the work done reaches `until`."""
         cdef Survey found = survey(&self.x, active)
         cdef Subset part = active
-        cdef double catching_up
+        cdef double cost
         while self.goes_on(kernel, &found) and self.work() < until:
             (<Team>self.me.team).gap = found.gap
             poll(self.me)
-            if self.limits.shrinking and active.count > WHOLE * SMALLEST_BLOCK:
+            if self.limits.shrinking and active.count > WHOLE_BLOCK * SMALLEST_BLOCK:
                 part = contenders(&self.x, active, &found, self.spare_members)
             if part.count < SHRINK_BELOW * active.count:
                 # Those left out may have been misjudged, so they are consulted again as soon as
                 # that costs little beside the work done without them.
-                catching_up = kernel.apply_cost(part.count, active.count - part.count) + SCAN_COST * active.count
-                self.descend_within(kernel, kernel, part, active, min(until, self.work() + WORK_PER_SYNC * catching_up))
+                cost = kernel.apply_cost(part.count, active.count - part.count) + SCAN_COST * active.count
+                self.descend_within(kernel, kernel, part, active, min(until, self.work() + WORK_PER_CATCH_UP * cost))
             else:
                 self.solve_block(kernel, active, &found)
             found = survey(&self.x, active)
@@ -145,69 +138,33 @@ cdef class Solver:
         self.spare_members += part.count
         self.spare_values += part.count
         self.descend(inner, part, until)
-        k = self.gradient.note_changes(outer, part, before)
+        self.gradient.note_changes(outer, part, before)
         self.gradient.pass_on(outer, without(whole, part, self.spare_members))
-        if TRACE: printf("  sync %ld x %ld work %.1f\n", k, whole.count - part.count, self.work()/1e6)
         self.spare_members -= part.count
         self.spare_values -= part.count
         return 0
 
     cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil:
-        cdef Py_ssize_t k, size = <Py_ssize_t>max(FREE_FACTOR * found.n_free, active.count / ACTIVE_PER_BLOCK)
-        size = min(max(size, SMALLEST_BLOCK), LARGEST_BLOCK)
+        cdef double size = max(SMALLEST_BLOCK, BLOCK_PER_FREE * found.n_free, BLOCK_PER_ACTIVE * active.count)
+        cdef double largest = sqrt(LARGEST_MATRIX / kernel.loops.itemsize) - 2 * PADDING
+        cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
         cdef Subset chosen = active
-        cdef double goal = self.goal(kernel, found)
-        if active.count > WHOLE * size:
-            chosen = choose_block(&self.x, active, found, size, self.spare_members)
-            goal = max(0.9 * goal, BLOCK_GAP * found.gap)
-        else:
-            goal = max(0.98 * goal, 1e3 * kernel.loops.epsilon * found.gap)
-
-        size = chosen.count
-        cdef Py_ssize_t stride = round_up(size, 2 * PADDING) + PADDING  # odd, in cache lines, against aliasing
-        cdef size_t itemsize = kernel.loops.itemsize
-        cdef double* arrays = <double*>reserve(&self.block_arrays, (7 + BLOCK_WORK_ROWS) * stride * sizeof(double))
-        cdef double* gradient = arrays
-        cdef double* low = arrays + stride
-        cdef double* high = arrays + 2 * stride
-        cdef double* beta = arrays + 3 * stride
-        cdef double* before = arrays + 4 * stride
-        cdef uint8_t* group = <uint8_t*>(arrays + 5 * stride)
-        cdef index* rows = <index*>(arrays + 6 * stride)
-        cdef double middle[2]
-        cdef index v
-        for k in range(self.x.n_groups):
-            middle[k] = multiplier(found, k)
-        for k in range(size):
-            v = chosen.members[k]
-            rows[k], group[k], low[k], high[k] = self.x.row[v], self.x.group[v], self.x.low[v], self.x.high[v]
-            beta[k] = before[k] = self.x.beta[v]
-            gradient[k] = self.x.gradient[v] - middle[group[k]]
-        if size * stride * itemsize > self.matrix.size:
-            reserve(&self.matrix, 2 * size * stride * itemsize)
-        cdef char* matrix = <char*>self.matrix.data
-        kernel.block(self.me, rows, size, rows, size, matrix, stride)
-
-        cdef Block block = Block(size, stride, self.x.n_groups, matrix, gradient, low, high, group, beta, arrays + 7 * stride)
-        cdef int64_t limit = min(<int64_t>(UPDATES_PER_VARIABLE * max(size, SMALLEST_BLOCK)), self.limits.updates - self.updates)
-        cdef int64_t updates = kernel.loops.smo(&block, goal, limit)
+        if active.count > min(WHOLE_BLOCK * size, largest):
+            chosen = choose_block(&self.x, active, found, <Py_ssize_t>min(size, largest), self.spare_members)
+            goal = max(goal, BLOCK_GAP * found.gap)
+        cdef int64_t updates = self.blocks.solve(
+            self.me, kernel, &self.x, chosen, found,
+            0.98 * goal,  # a little under, so that a gap just over the goal is over it for the block too
+            min(UPDATES_PER_VARIABLE * max(chosen.count, SMALLEST_BLOCK), self.limits.updates - self.updates),
+        )
         self.updates += updates
-        self.block_work += kernel.cost * size * size + updates * (60 + 0.04 * itemsize * size) + SCAN_COST * active.count
-        self.magnitude, self.stuck = 0, True
-        for k in range(size):
-            v = chosen.members[k]
-            self.x.beta[v] = beta[k]
-            update_state(&self.x, v)
-            self.stuck &= beta[k] == before[k]
-            self.mass += (fabs(beta[k]) - fabs(before[k])) * self.exact.magnitude[rows[k]]
-            if self.x.state[v] & FREE == FREE:
-                self.magnitude = max(self.magnitude, kernel.magnitude[rows[k]])
-        cdef Py_ssize_t moved = self.gradient.note_changes(kernel, chosen, before)
-        if size < active.count:
-            self.gradient.pass_on(kernel, active)
-        else:
-            self.gradient.pass_on_within(kernel, chosen, matrix, stride)
-        if TRACE: printf("f%d active %ld free %ld gap %.3g block %ld moved %ld updates %ld work %.1f\n", <int>itemsize*8, active.count, found.n_free, found.gap, size, moved, updates, self.work()/1e6)
+        self.block_work += SCAN_COST * active.count + kernel.cost * chosen.count * chosen.count
+        self.block_work += updates * (UPDATE_COST + UPDATE_BYTE_COST * kernel.loops.itemsize * chosen.count)
+        self.reweigh(kernel, chosen, self.blocks.before)
+        self.gradient.note_changes(kernel, chosen, self.blocks.before)
+        if chosen.count < active.count:
+            return self.gradient.pass_on(kernel, active)
+        self.gradient.pass_on_within(kernel, chosen, <char*>self.blocks.matrix.data, self.blocks.stride)
         return 0
 
     cdef int verify(self, Kernel kernel, Subset everything) except -1 nogil:
@@ -215,6 +172,7 @@ cdef class Solver:
         cdef Survey found
         cdef Subset suspects
         cdef double error, drift = 0, travel
+        cdef bint done
         cdef int fresh_starts = 0
         cdef Py_ssize_t v
         self.stuck = False
@@ -223,19 +181,19 @@ cdef class Solver:
             found = survey(&self.x, everything)
             # What the unverified gradients may be off by: as predicted, or as seen, with room to spare.
             error = SAFETY * max(kernel.loops.epsilon / 2 * sqrt(self.gradient.travel), drift)
-            if kernel is self.exact and error * self.magnitude < NEGLIGIBLE * self.tolerance(&found) and not self.goes_on(kernel, &found):
+            done = not self.goes_on(self.exact, &found)
+            if done and kernel is self.exact and error * self.magnitude < NEGLIGIBLE * self.tolerance(&found):
                 return 0
             suspects = doubtful(&self.x, &found, &kernel.magnitude[0], error, self.spare_members)
             if suspects.count:
                 drift = max(drift, self.refresh(kernel, everything, suspects))
-                if TRACE: printf("verify %ld gap %.3g error %.3g drift %.3g work %.1f\n", suspects.count, found.gap, error, drift, self.work()/1e6)
                 continue
-            if not self.goes_on(self.exact, &found):
+            if done:
                 return 0
             travel = self.gradient.travel
             self.descend_within(self.exact, kernel, marked(&self.x, VERIFIED, self.spare_members), everything, INFINITY)
             error = SAFETY * DBL_EPSILON / 2 * sqrt(self.gradient.travel - travel) * self.magnitude
-            if error > NEGLIGIBLE * self.tolerance(&found) and fresh_starts < 3:  # float64 has drifted too
+            if error > NEGLIGIBLE * self.tolerance(&found) and fresh_starts < FRESH_STARTS:  # float64 has drifted too
                 fresh_starts += 1
                 for v in range(self.x.count):
                     self.x.state[v] &= ~VERIFIED
@@ -266,3 +224,14 @@ cdef class Solver:
             mass += fabs(self.x.beta[v]) * magnitude
             largest = max(largest, magnitude if self.x.state[v] & FREE == FREE else 0)
         self.mass, self.magnitude = mass, max(largest, mass / total if total else 0)
+
+    cdef void reweigh(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef index v
+        self.magnitude, self.stuck = 0, True
+        for k in range(moved.count):
+            v = moved.members[k]
+            self.stuck &= self.x.beta[v] == before[k]
+            self.mass += (fabs(self.x.beta[v]) - fabs(before[k])) * self.exact.magnitude[self.x.row[v]]
+            if self.x.state[v] & FREE == FREE:
+                self.magnitude = max(self.magnitude, kernel.magnitude[self.x.row[v]])

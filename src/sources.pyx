@@ -16,6 +16,7 @@ KINDS = {"linear": LINEAR, "poly": POLYNOMIAL, "rbf": RBF, "sigmoid": SIGMOID}
 
 cdef double VECTOR_COST = 0.14  # of one multiply-add in a dense tile
 cdef double SPARSE_PENALTY = 1.8  # a sparse tile loads an operand for each
+cdef double RARE_COST = 0.012  # of a rare feature of the row
 cdef double FINISHING_VECTORS = 16  # the operations that turn a dot product into a value
 cdef double STREAMING_COST = 0.4  # per stored value that passes through w
 
@@ -29,14 +30,14 @@ cdef class FormulaKernel(Kernel):
     def __init__(self, str kind, double gamma, double coef0, int64_t degree, Points rows, Points columns):
         if rows.norms is None or rows.loops != columns.loops:
             raise ValueError("The rows must be measured, and both sets of points in one precision.")
-        if rows.rows.n_features != columns.rows.n_features or (rows.features is None) != (columns.features is None):
+        if storage_of(rows) != storage_of(columns):
             raise ValueError("Both sets of points must have the same features and storage.")
         self.formula = Formula(KINDS[kind], gamma, coef0, degree)
         self.rows, self.columns, self.loops = rows, columns, rows.loops
         self.n_rows, self.n_columns = rows.count, columns.count
         self.tile_rows, self.tile_columns = ROWS_AT_ONCE, columns.panel_width
-        cdef double vectors = rows.mean_length * (1 if rows.features is None else SPARSE_PENALTY)
-        self.cost = VECTOR_COST * (vectors + FINISHING_VECTORS) / self.loops.lanes
+        cdef double vectors = (rows.mean_length - rows.mean_rare) * (1 if rows.features is None else SPARSE_PENALTY)
+        self.cost = VECTOR_COST * (vectors + FINISHING_VECTORS) / self.loops.lanes + RARE_COST * rows.mean_rare
         if rows is columns:
             self.magnitude = magnitudes(&self.formula, np.asarray(rows.norms, float), self.loops.itemsize)
 
@@ -49,6 +50,10 @@ cdef class FormulaKernel(Kernel):
 
     cdef void close(self, Panel* panel) noexcept nogil:
         self.loops.unpack(panel)
+
+
+cdef tuple storage_of(Points points):
+    return points.n_features, points.n_common, points.features is None
 
 
 cdef double[::1] magnitudes(const Formula* formula, const double[::1] norms, Py_ssize_t itemsize):

@@ -1,4 +1,4 @@
-# From dot products to kernel values.
+# Kernel values, from the dot products of either storage.
 
 from libc.math cimport M_LOG2E, exp
 from libc.stdint cimport INT32_MAX, int64_t
@@ -10,6 +10,14 @@ from .vector cimport EPSILON, LANES, exp2_less, if_at_least, load, minimum, mula
 cdef double EXP_UNDERFLOW = 746  # exp(-x) is zero from here on
 
 
+cdef void pack(Panel* panel) noexcept nogil:
+    if panel.points.features:
+        pack_sparse(panel)
+    else:
+        for v in range(vectors_in(panel.count)):
+            pack_dense(panel, v)
+
+
 cdef void evaluate(
     const Formula* formula, const Rows* points, const index* rows, Py_ssize_t count, const Panel* panel, void** out
 ) noexcept nogil:
@@ -17,7 +25,10 @@ cdef void evaluate(
     for piece in range(pieces(count, ROWS_AT_ONCE)):
         top = piece * ROWS_AT_ONCE
         height = min(<Py_ssize_t>ROWS_AT_ONCE, count - top)
-        dot_products(points, rows + top, height, panel, <real**>out + top)
+        if points.features:
+            sparse_products(points, rows + top, height, panel, <real**>out + top)
+        else:
+            dense_products(points, rows + top, height, panel, <real**>out + top)
         if formula.kind != LINEAR:
             for r in range(top, top + height):
                 finish_row(formula, points, rows[r], panel, <real*>out[r])

@@ -1,4 +1,4 @@
-"""The variables of one problem, and the rules that choose among them."""
+"""The variables of one problem, and subsets of them."""
 
 from libc.stdint cimport uint8_t
 
@@ -53,11 +53,8 @@ cdef Survey survey(const Variables* x, Subset among) noexcept nogil
 # The middle of a group's interval, or its one finite end.
 cdef double multiplier(const Survey* found, int group) noexcept nogil
 
-# Shrinking: those that are free, or violate, or nearly do. `out` has room for all of `among`.
+# Shrinking: those in a violating pair. `out` has room for all of `among`.
 cdef Subset contenders(const Variables* x, Subset among, const Survey* found, index* out) noexcept nogil
-
-# The next block, of about `size`: free variables, and the worst violators of each kind.
-cdef Subset choose_block(Variables* x, Subset among, const Survey* found, Py_ssize_t size, index* out) noexcept nogil
 
 # Those not yet VERIFIED that could set an extreme if their gradient is off by error * magnitude[row].
 cdef Subset doubtful(

@@ -1,11 +1,5 @@
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, isfinite
-from libc.string cimport memset
-import os
-cdef double REACH = float(os.environ.get("T_REACH", 0.5))
-
-
-cdef enum:
-    BINS = 512  # the resolution to which violators are ranked
 
 cdef double ROUNDING = 1e-14  # relative; a total is not chased closer than this
 
@@ -78,10 +72,8 @@ cdef Subset contenders(const Variables* x, Subset among, const Survey* found, in
     cdef int group, state
     cdef index v
     for group in range(x.n_groups):  # the extremes always stay, since they define the multiplier
-        least[group] = min(multiplier(found, group) - REACH * found.gap, found.top[group])
-        most[group] = max(multiplier(found, group) + REACH * found.gap, found.bottom[group])
-        if not isfinite(least[group]): least[group] = INFINITY
-        if not isfinite(most[group]): most[group] = -INFINITY
+        least[group] = max(min(multiplier(found, group) - found.gap / 2, found.top[group]), -DBL_MAX)
+        most[group] = min(max(multiplier(found, group) + found.gap / 2, found.bottom[group]), DBL_MAX)
     for k in range(among.count):
         v = out[count] = among.members[k]
         state = x.state[v]
@@ -123,84 +115,3 @@ cdef Subset without(Subset whole, Subset part, index* out) noexcept nogil:
         out[k - inside] = whole.members[k]
         inside += inside < part.count and whole.members[k] == part.members[inside]
     return Subset(out, whole.count - part.count)
-
-
-cdef struct Ranking:
-    # The violators of one group in one direction, binned by how far they violate.
-    double origin, scale
-    index histogram[BINS + 1]  # bin 0 takes all that do not violate
-    Py_ssize_t cut  # the bins above it are taken whole,
-    double share, credit  # and this share of it, evenly spread
-
-
-cdef Subset choose_block(Variables* x, Subset among, const Survey* found, Py_ssize_t size, index* out) noexcept nogil:
-    cdef Ranking rankings[2][2]  # by group; rising, then falling
-    cdef Ranking* pair
-    cdef Py_ssize_t k, count = 0, room = size // 2, kept = 0, open_groups = 0
-    cdef int group, state, side
-    cdef double width, g
-    cdef bint chosen
-    cdef index v
-    # Without the free variables a block undoes the last one's work. If there are too many,
-    # those stay that have only just come in.
-    cdef int stays = FREE if found.n_free <= room else FREE | NEWCOMER
-
-    for group in range(x.n_groups):
-        width = found.top[group] - found.bottom[group]
-        open_groups += width > 0
-        for side in range(2):
-            pair = &rankings[group][side]
-            pair.origin = multiplier(found, group) + (side - 0.5) * max(width, 0)
-            pair.scale = (1 - 2 * side) * (BINS - 1) / width if width > 0 else 0
-            memset(pair.histogram, 0, sizeof(pair.histogram))
-    for k in range(among.count):
-        v = among.members[k]
-        state, g = x.state[v], x.gradient[v]
-        pair = rankings[state & SECOND_GROUP != 0]
-        if state & stays == stays and kept < room:
-            kept += 1
-        else:
-            pair[0].histogram[bin_of(&pair[0], g, state & CAN_RISE)] += 1
-            pair[1].histogram[bin_of(&pair[1], g, state & CAN_FALL)] += 1
-    for group in range(x.n_groups):
-        for side in range(2):
-            set_cut(&rankings[group][side], (size - kept) // (2 * open_groups))
-    kept = 0
-    for k in range(among.count):
-        v = among.members[k]
-        state, g = x.state[v], x.gradient[v]
-        pair = rankings[state & SECOND_GROUP != 0]
-        if state & stays == stays and kept < room:
-            kept += 1
-            chosen, x.state[v] = True, state & ~NEWCOMER
-        else:
-            chosen = takes(&pair[0], bin_of(&pair[0], g, state & CAN_RISE))
-            chosen |= takes(&pair[1], bin_of(&pair[1], g, state & CAN_FALL))
-            x.state[v] = state & ~NEWCOMER | NEWCOMER * chosen
-        if chosen:
-            out[count] = v
-            count += 1
-    return Subset(out, count)
-
-
-cdef inline Py_ssize_t bin_of(const Ranking* ranking, double gradient, int can_move) noexcept nogil:
-    cdef double place = (gradient - ranking.origin) * ranking.scale + 0.999
-    return <Py_ssize_t>min(max(place, 0.0), <double>BINS) * (can_move != 0)
-
-
-cdef inline void set_cut(Ranking* ranking, Py_ssize_t quota) noexcept nogil:
-    ranking.cut = BINS
-    while ranking.cut > 1 and ranking.histogram[ranking.cut] <= quota:
-        quota -= ranking.histogram[ranking.cut]
-        ranking.cut -= 1
-    ranking.share, ranking.credit = min(1.0, quota / max(1.0, ranking.histogram[ranking.cut])), 0.5
-
-
-cdef inline bint takes(Ranking* ranking, Py_ssize_t bin) noexcept nogil:
-    if bin != ranking.cut:
-        return bin > ranking.cut
-    ranking.credit += ranking.share
-    if ranking.credit < 1:
-        return False
-    ranking.credit -= 1
-    return True

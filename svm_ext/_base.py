@@ -51,9 +51,9 @@ class Dataset:
         return 1 if self.classes is None else len(self.classes)
 
     def rows_by_class(self, weight: Floats) -> Integers:
-        """The rows that have weight, in the order in which the kernel holds them."""
+        """The rows that have weight. With many classes each is kept together, so a pair is two ranges."""
         rows = weight.nonzero()[0]
-        return rows if self.classes is None else rows[self.label[rows].argsort(kind="stable")]
+        return rows if self.n_classes <= 2 else rows[self.label[rows].argsort(kind="stable")]
 
 
 class BaseSVM(BaseEstimator):
@@ -157,9 +157,13 @@ class BaseSVM(BaseEstimator):
 
     def _trainer(self, spec: KernelSpec, data: Dataset, rows: Integers, team: Team) -> Trainer:
         cache_bytes = self.cache_size * 2**20
-        kernel, origin = training_kernel(spec, data.X, rows, balanced=self._balanced, cache_bytes=cache_bytes, team=team)
+        label = data.label[rows]
+        largest = len(rows) if data.n_classes <= 2 else np.sort(np.bincount(label))[-2:].sum()
+        kernel, origin = training_kernel(
+            spec, data.X, rows, problem_rows=largest, balanced=self._balanced, cache_bytes=cache_bytes, team=team
+        )
         target = None if data.target is None else data.target[rows]
-        return Trainer(kernel, data.label[rows], data.n_classes, target, team, origin)
+        return Trainer(kernel, label, data.n_classes, target, team, origin)
 
     def _fit_weightings(
         self,

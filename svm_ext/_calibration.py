@@ -45,7 +45,7 @@ def _deal(label: Integers, present: np.ndarray, random: np.random.RandomState) -
     """Deal each class's rows out to the folds in random order. Also mark those that are alone in their class."""
     rows = random.permutation(present.nonzero()[0])
     rows = rows[label[rows].argsort(kind="stable")]
-    sizes, fold = np.bincount(label[rows], minlength=label[-1] + 1), np.full(len(label), -1)
+    sizes, fold = np.bincount(label[rows], minlength=label.max() + 1), np.full(len(label), -1)
     fold[rows] = (np.arange(len(rows)) - (sizes.cumsum() - sizes)[label[rows]]) % N_FOLDS
     return fold, sizes[label] == 1
 

@@ -35,11 +35,11 @@ class KernelSpec(NamedTuple):
 
 
 def training_kernel(
-    spec: KernelSpec, X: Data, rows: Integers, *, balanced: bool, cache_bytes: float, team: Team
+    spec: KernelSpec, X: Data, rows: Integers, *, problem_rows: int, balanced: bool, cache_bytes: float, team: Team
 ) -> tuple[Kernel, Floats | None]:
     """The kernel among these rows of X, and the point to which their origin was moved, if it was.
 
-    `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
+    `problem_rows` is the size of the largest problem that it will serve. `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
     """
     kernel: Kernel
     origin = None
@@ -51,7 +51,7 @@ def training_kernel(
         kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))
         kernel.magnitude = np.sqrt(abs(X[rows, rows]))
     else:
-        wants_float32 = len(rows) > TINY_PROBLEM
+        wants_float32 = problem_rows > TINY_PROBLEM
         movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
         layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
         points, origin = layout.points(X, rows, team), layout.origin

@@ -6,11 +6,21 @@ import numpy as np
 
 from ._types import Integers
 
+PAIR_TILE = 16  # classes
+
 
 @lru_cache(maxsize=16)
 def class_pairs(n_classes: int) -> Integers:
     """The classes of each decision function, which is positive for the first of them."""
     return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 1 else np.zeros((1, 1), np.intp)
+
+
+@lru_cache(maxsize=16)
+def pair_tiles(n_classes: int) -> list[Integers]:
+    """The functions, in tiles of the table of pairs. The rows of one tile's classes can stay in the cache."""
+    tile = (class_pairs(n_classes) // PAIR_TILE) @ [n_classes, 1][: min(2, n_classes)]
+    order = tile.argsort(kind="stable")
+    return np.split(order, np.diff(tile[order]).nonzero()[0] + 1)
 
 
 @lru_cache(maxsize=16)

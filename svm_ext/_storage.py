@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ._core.points import Points, compressed, narrowed
+from ._core.copies import compressed, narrowed, renumbered
+from ._core.points import Points
 from ._core.team import Team
 from ._types import Data, Floats, Integers
 
@@ -13,7 +14,9 @@ SAMPLE_ROWS = 63  # enough to judge a median and a density
 SMALL = 2**15  # up to this many cells, all data are stored dense, and moved only if they must be
 SPARSE_BELOW = 0.3  # the share of nonzeros at which sparse and dense tiles take equally long
 FAR = 4  # a feature is far from the origin if its median exceeds its range this many times
-MOST_UNUSED_FEATURES = 2**16  # beyond this and the number of values, features are renumbered
+MOST_UNUSED_FEATURES = 2**16  # beyond this and the number of values, no table has an entry for each
+COMMON = 0.04  # a feature in this share of the rows is faster as a dense line than as a list
+FEW_FEATURES = 128  # the lines of so many fit the first-level cache, so all count as common
 
 
 @dataclass(slots=True)
@@ -23,7 +26,7 @@ class Layout:
     sparse: bool = False
     origin: Floats | None = None  # of float64 points
     narrow_origin: Floats | None = None  # of their float32 copy, relative to `origin`
-    used_features: Integers | None = None
+    numbering: "Numbering | None" = None  # of sparse features; the first points that are stored settle it
 
     @classmethod
     def choose(cls, X: Data, rows: Integers, *, movable: bool, recentre: bool) -> "Layout":
@@ -37,8 +40,7 @@ class Layout:
         sample = X[rows[:: len(rows) // SAMPLE_ROWS + 1]]
         if sp.issparse(X):
             if cells > SMALL and X.nnz < SPARSE_BELOW * cells:
-                used = np.unique(X.indices) if X.shape[1] > max(X.nnz, MOST_UNUSED_FEATURES) else None
-                return cls(True, far_origin(sample) if movable else None, None, used)
+                return cls(True, far_origin(sample) if movable else None)
             sample = sample.toarray()
         origin = far_origin(sample) if movable else None
         if cells <= SMALL and not recentre:
@@ -70,15 +72,39 @@ class Layout:
         """The same points in float32."""
         if self.sparse:
             values = points.values.astype(np.float32)
-            return Points(values, points.features, points.start, points.stop, points.n_features)
+            return Points(values, points.features, points.start, points.stop, points.n_features, points.n_common)
         return narrowed(points, np.zeros(points.n_features) if self.narrow_origin is None else self.narrow_origin, team)
 
     def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:
-        if self.used_features is not None:
-            # Used features get odd numbers. Others, which count only in norms, get the even ones between.
-            used = self.used_features
-            features, width = used.searchsorted(features) + used.searchsorted(features, "right"), 2 * len(used) + 1
-        return Points(np.ascontiguousarray(values), np.ascontiguousarray(features, np.int32), start, stop, width)
+        self.numbering = self.numbering or Numbering(features, len(start), width)
+        return self.numbering.points(np.ascontiguousarray(values), features, start, stop)
+
+
+class Numbering:
+    """Sparse features as the core wants them: the common ones first, and not too many that are unused."""
+
+    def __init__(self, features: Integers, n_rows: int, n_features: int) -> None:
+        self.used = np.unique(features) if n_features > max(len(features), MOST_UNUSED_FEATURES) else None
+        self.n_common = self.n_features = n_features if self.used is None else 2 * len(self.used) + 1
+        self.number = None
+        if self.n_features > FEW_FEATURES:
+            is_rare = np.bincount(self._compact(features), minlength=self.n_features) <= max(1, COMMON * n_rows)
+            self.n_common -= int(np.count_nonzero(is_rare))
+            self.number = np.empty(self.n_features, np.int32)
+            self.number[is_rare.argsort(kind="stable")] = np.arange(self.n_features)
+
+    def points(self, values: Floats, features: Integers, start: Integers, stop: Integers) -> Points:
+        features = self._compact(features)
+        if self.number is not None:
+            values, features, bounds = renumbered(values, features, start, stop, self.number, self.n_common)
+            start, stop = bounds[:-1], bounds[1:]
+        return Points(values, features, start, stop, self.n_features, self.n_common)
+
+    def _compact(self, features: Integers) -> Integers:
+        """Used features get the odd numbers. Any others, which count only in norms, get the even ones between."""
+        if self.used is not None:
+            features = self.used.searchsorted(features) + self.used.searchsorted(features, "right")
+        return np.ascontiguousarray(features, np.int32)
 
 
 def far_origin(sample: Data) -> Floats | None:

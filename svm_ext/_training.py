@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._core.kernel import Kernel
+from ._core.solver import TINY_PROBLEM
 from ._core.team import Team
 from ._formulations import Formulation
 from ._optimize import REPORT, Controls, optimize
-from ._pairs import class_pairs, coefficient_rows
+from ._pairs import class_pairs, coefficient_rows, pair_tiles
 from ._problems import Samples
 from ._storage import ranges
 from ._types import Floats, Integers
@@ -40,7 +41,7 @@ class Model:
 @dataclass(slots=True)
 class Trainer:
     kernel: Kernel
-    label: Integers  # the class of each of the kernel's rows, ascending
+    label: Integers  # the class of each of the kernel's rows; ascending, if there are more than two
     n_classes: int
     target: Floats | None  # without classes
     team: Team
@@ -58,6 +59,8 @@ class Trainer:
 
         for functions, samples in self.batches(weights, sizes):
             function = samples.spread(functions)
+            if self.kernel.cache and len(samples.row) <= TINY_PROBLEM * len(samples):
+                self.kernel.preload(self.team, np.unique(samples.row))  # tiny problems need all their values
             problems = formulation.pose(samples, controls.tol, np.asarray(self.kernel.magnitude))
             if starts:
                 beta = formulation.start(samples, problems, self._look_up(starts, function, samples))
@@ -69,10 +72,10 @@ class Trainer:
             terms.append((function[used].astype(np.int32), samples.row[used], coefficient[used]))
 
         function, row, value = terms[0] if len(terms) == 1 else map(np.concatenate, zip(*terms, strict=True))
-        first = function.searchsorted(np.arange(n_weightings + 1) * len(pairs))
         models = []
         for k in range(n_weightings):
-            own, functions = slice(first[k], first[k + 1]), slice(k * len(pairs), (k + 1) * len(pairs))
+            functions = slice(k * len(pairs), (k + 1) * len(pairs))
+            own = function // len(pairs) == k if n_weightings > 1 else slice(None)
             support, coefficients = self._assemble(function[own] - functions.start, row[own], value[own])
             models.append(Model(support, coefficients, intercept[functions], report[functions]))
         return models
@@ -84,23 +87,28 @@ class Trainer:
         return sizes.reshape(len(weights), self.n_classes)
 
     def batches(self, weights: Floats, sizes: Integers) -> Iterator[tuple[Integers, Samples]]:
-        """The problems whose classes all have weight, and their numbers by weighting, then by pair."""
+        """The problems whose classes all have weight, and their numbers: by weighting, then by pair."""
         pairs = class_pairs(self.n_classes)
         weighted = weights.ravel().nonzero()[0]
         first = (sizes.cumsum().reshape(sizes.shape) - sizes)[:, pairs].reshape(-1, pairs.shape[1])
         length = sizes[:, pairs].reshape(first.shape)
-        posed = length.all(axis=1).nonzero()[0]
-        ends, done = length[posed].sum(axis=1).cumsum(), 0
-        while done < len(posed):
-            start = ends[done - 1] if done else 0
-            stop = max(done + 1, int(ends.searchsorted(start + BATCH_ROWS)))
-            functions, offsets = posed[done:stop], np.zeros(stop - done + 1, np.int64)
-            offsets[1:], lengths = ends[done:stop] - start, length[functions].ravel()
-            cells = weighted[ranges(first[functions].ravel(), lengths)]
-            row = (cells % len(self.label)).astype(np.int32)
-            y = SIGNS[np.arange(len(lengths)) % 2].repeat(lengths) if self.target is None else self.target[row]
-            yield functions, Samples(offsets, row, y, weights.ravel()[cells])
-            done = stop
+        for tile in pair_tiles(self.n_classes):
+            posed = (np.arange(0, len(first), len(pairs))[:, None] + tile).ravel()
+            posed = posed[length[posed].all(axis=1)]
+            while len(posed):
+                offsets = np.zeros(len(posed) + 1, np.int64)
+                length[posed].sum(axis=1).cumsum(out=offsets[1:])
+                count = max(1, int(offsets.searchsorted(BATCH_ROWS)) - 1)
+                functions, posed = posed[:count], posed[count:]
+                lengths = length[functions].ravel()
+                cells = weighted[ranges(first[functions].ravel(), lengths)]
+                row = (cells % len(self.label)).astype(np.int32)
+                if self.target is None:
+                    first_class = pairs[functions % len(pairs), 0].repeat(offsets[1 : count + 1] - offsets[:count])
+                    y = np.where(self.label[row] == first_class, 1.0, -1.0)
+                else:
+                    y = self.target[row]
+                yield functions, Samples(offsets[: count + 1], row, y, weights.ravel()[cells])
 
     def coefficient_row(self, pair: Integers, row: Integers) -> Integers:
         is_second = self.label[row] != class_pairs(self.n_classes)[pair, 0]
@@ -108,7 +116,8 @@ class Trainer:
 
     def _assemble(self, pair: Integers, row: Integers, value: Floats) -> tuple[Integers, Floats]:
         if self.n_classes <= 2:
-            return row, value[None]
+            by_class = self.label[row].argsort(kind="stable")
+            return row[by_class], value[None, by_class]
         used = np.zeros(len(self.label), bool)
         used[row] = True
         support = used.nonzero()[0]

@@ -7,8 +7,8 @@ src = meson.project_source_root() / 'src'
 # Cython finds a .pxd by its module's full name, so they are copied to that path in the build tree.
 contracts = []
 foreach name : [
-  'buffer', 'cache', 'expansion', 'gradient', 'kernel', 'platform',
-  'points', 'simd', 'solver', 'team', 'variables', 'vector',
+  'block', 'buffer', 'cache', 'expansion', 'gradient', 'kernel', 'platform',
+  'points', 'simd', 'solver', 'team', 'variables', 'vector', 'working_set',
 ]
   contracts += fs.copyfile(src / name + '.pxd')
 endforeach
@@ -25,8 +25,8 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 
 modules = {}
 foreach name : [
-  'batch', 'cache', 'expansion', 'gradient', 'kernel', 'points', 'probability',
-  'readouts', 'simd', 'solver', 'sources', 'team', 'variables',
+  'batch', 'block', 'cache', 'copies', 'expansion', 'gradient', 'kernel', 'points', 'probability',
+  'readouts', 'simd', 'solver', 'sources', 'team', 'variables', 'working_set',
 ]
   modules += {name: [name, []]}
 endforeach
