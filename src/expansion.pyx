@@ -103,7 +103,7 @@ cdef double* sum_tile(
     cdef size_t size = terms.n_functions * stride * sizeof(double)
     cdef double* sums = <double*>memset(reserve(&me.scratch[<int>TILE_SUMS], size), 0, size)
     cdef Py_ssize_t height = round_up(kernel.tile_rows, CHUNK), chunk, top, run, first, k, c
-    cdef void** rows = scratch_tile(me, kernel, min(height, terms.n_vectors))
+    cdef void** rows = scratch_tile(me, kernel, min(height, terms.n_vectors), count)
     cdef void* picked[CHUNK]
     cdef bint finite = True
     cdef Panel panel

@@ -44,7 +44,7 @@ cdef class Kernel:
 
 
 # Point `count` pointers at the rows of a tile in the member's scratch.
-cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count) except NULL nogil
+cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count, Py_ssize_t width) except NULL nogil
 
 # `indices` as an array, after checking that they lie in range(size).
 cdef checked(indices, Py_ssize_t size, bint ascending)

@@ -114,8 +114,8 @@ cdef checked(indices, Py_ssize_t size, bint ascending):
     return view
 
 
-cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count) except NULL nogil:
-    cdef size_t row_size = min(kernel.tile_columns, round_up(kernel.n_columns, PADDING)) * kernel.loops.itemsize
+cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count, Py_ssize_t width) except NULL nogil:
+    cdef size_t row_size = round_up(width, PADDING) * kernel.loops.itemsize
     cdef char* values = <char*>reserve(&me.scratch[<int>TILE_VALUES], count * row_size)
     cdef void** rows = <void**>reserve(&me.scratch[<int>TILE_POINTERS], count * sizeof(void*))
     cdef Py_ssize_t r
@@ -161,7 +161,7 @@ cdef int compute_tiles(void* context, Member* me, Py_ssize_t first, Py_ssize_t s
 
 
 cdef int compute_tile(Kernel kernel, Member* me, const Request* request, Py_ssize_t left, Py_ssize_t width) except -1 nogil:
-    cdef void** out = scratch_tile(me, kernel, min(kernel.tile_rows, request.n_rows))
+    cdef void** out = scratch_tile(me, kernel, min(kernel.tile_rows, request.n_rows), width)
     cdef Py_ssize_t top = 0, height, r
     cdef Panel panel
     kernel.open(me, request.columns + left, width, &panel)

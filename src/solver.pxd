@@ -47,7 +47,7 @@ cdef class Solver:
     cdef int64_t updates
     cdef double block_work
     cdef bint stuck  # the last block moved nothing
-    cdef double mass  # the sum of |beta| * magnitude, which scales the rounding of a float64 sum
+    cdef double mass, squares  # of the terms beta * magnitude: they scale the rounding of a float64 sum
     cdef double magnitude  # the largest among the variables that decide the gap
     cdef Buffer arrays
     cdef index* spare_members  # two stacks, for the levels of shrinking

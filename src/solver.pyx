@@ -34,7 +34,7 @@ cdef int FRESH_STARTS = 3  # after float64 drift; more would only redraw the sam
 
 cdef double SCAN_COST = 6  # per active variable and round
 cdef double UPDATE_COST = 60  # of a pair update, and then for each byte of a row of the block:
-cdef double UPDATE_BYTE_COST = 0.04
+cdef double UPDATE_BYTE_COST = 0.06
 
 
 cdef class Solver:
@@ -86,10 +86,13 @@ cdef class Solver:
         if not self.limits.least_margin:
             return self.limits.tol
         cdef double margin = (multiplier(found, 1) - multiplier(found, 0)) / 2
-        return self.limits.tol * min(1.0, max(margin, self.limits.least_margin))
+        if margin <= self.limits.least_margin:  # it remains only to show that there is none
+            return min(self.limits.tol, self.limits.least_margin)
+        return self.limits.tol * min(1.0, margin)
 
     cdef double rounding(self) noexcept nogil:
-        return DBL_EPSILON / 2 * self.mass * self.magnitude
+        """Between the worst case, in which all terms' errors add up, and the one in which they are independent."""
+        return DBL_EPSILON * sqrt(max(self.mass, 0) * sqrt(max(self.squares, 0))) * self.magnitude
 
     cdef double floor(self, const Survey* found) noexcept nogil:
         cdef double floor = self.rounding() / 2
@@ -216,22 +219,26 @@ cdef class Solver:
         return drift
 
     cdef void weigh(self, Subset everything) noexcept nogil:
-        cdef double magnitude, total = 0, mass = 0, largest = 0
+        cdef double magnitude, total = 0, mass = 0, squares = 0, largest = 0
         cdef Py_ssize_t v
         for v in range(everything.count):
             magnitude = self.exact.magnitude[self.x.row[v]]
             total += fabs(self.x.beta[v])
             mass += fabs(self.x.beta[v]) * magnitude
+            squares += (self.x.beta[v] * magnitude) ** 2
             largest = max(largest, magnitude if self.x.state[v] & FREE == FREE else 0)
-        self.mass, self.magnitude = mass, max(largest, mass / total if total else 0)
+        self.mass, self.squares, self.magnitude = mass, squares, max(largest, mass / total if total else 0)
 
     cdef void reweigh(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
         cdef Py_ssize_t k
         cdef index v
+        cdef double now, then
         self.magnitude, self.stuck = 0, True
         for k in range(moved.count):
             v = moved.members[k]
             self.stuck &= self.x.beta[v] == before[k]
-            self.mass += (fabs(self.x.beta[v]) - fabs(before[k])) * self.exact.magnitude[self.x.row[v]]
+            now, then = self.x.beta[v] * self.exact.magnitude[self.x.row[v]], before[k] * self.exact.magnitude[self.x.row[v]]
+            self.mass += fabs(now) - fabs(then)
+            self.squares += now**2 - then**2
             if self.x.state[v] & FREE == FREE:
                 self.magnitude = max(self.magnitude, kernel.magnitude[self.x.row[v]])

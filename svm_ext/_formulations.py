@@ -16,7 +16,7 @@ from ._types import Floats
 VANISHING_MARGIN = 1e-11
 
 # Prediction sums a row's terms in another order than the solver; this covers the difference.
-BOUNDARY_ROUNDINGS = 64
+BOUNDARY_ROUNDINGS = 16
 
 
 class Answer(NamedTuple):
@@ -88,7 +88,8 @@ class OneClass(Formulation):
         """Put the boundary at the outer end of its interval, so that the rows on it are inliers."""
         outermost = np.where(np.isfinite(outcomes["bottom"]), outcomes["bottom"], 0)
         outermost = np.maximum(outcomes["top"], outermost)[:, 0]
-        return Answer(beta, outermost + BOUNDARY_ROUNDINGS * outcomes["rounding"])
+        rounding = outcomes["rounding"] + np.finfo(float).eps * np.sqrt(np.diff(samples.offsets)) * abs(outermost)
+        return Answer(beta, outermost + BOUNDARY_ROUNDINGS * rounding)
 
     def start(self, samples: Samples, problems: Problems, coefficient: Floats) -> Floats:
         return _scaled_to(samples, coefficient, problems.totals[:, 0])

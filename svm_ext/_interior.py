@@ -15,11 +15,11 @@ from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpotrf
 
 from ._types import Floats, Integers
-import os
 
 MOST_STEPS = 120
 TO_BOUNDARY = 0.995  # the share of the way to a bound that a step may go
-GAP_TOL = 1e-15  # the duality gap at which to stop, relative to the size of the objective's terms
+GAP_TOL = 1e-14  # the duality gap at which to stop, relative to the size of the objective's terms
+REFINEMENTS = 3
 CHUNK_CELLS = 2**17  # of Z, scaled at a time: they stay in cache
 SIGNS = np.array([[1.0], [-1.0]])  # of the change in the distance to each bound
 
@@ -47,7 +47,7 @@ class _Design:
             normal[:rank, :rank] += scaled.T @ scaled
         for k, indicator in enumerate(self.indicators):
             normal[rank + k] = normal[:, rank + k] = self.transposed_times(theta * indicator)
-        scale, ridge = 1 / np.sqrt(normal.diagonal()), np.finfo(float).eps
+        scale, ridge = 1 / np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1)), np.finfo(float).eps
         normal *= np.outer(scale, scale)
         while True:  # near the end, rounding can hide the identity matrix in the sum
             factor, failed = dpotrf(normal + ridge * np.eye(len(normal)), lower=True)
@@ -57,7 +57,7 @@ class _Design:
 
 
 def interior_point(
-    Z: Floats, place: Integers, target: Floats, low: Floats, high: Floats, group: Integers, totals: Floats
+    Z: Floats, place: Integers, target: Floats, low: Floats, high: Floats, group: Integers, totals: Floats, negligible: float
 ) -> Floats:
     """The optimal beta, with the variables that belong at a bound exactly there. Variable v has row place[v] of Z."""
     M = _Design(Z, place, group)
@@ -66,7 +66,7 @@ def interior_point(
     room = np.array([width, width]) / 2  # to the lower and the upper bound
     price = np.full_like(room, abs(target).mean() or 1.0)  # their multipliers
     u = np.zeros(len(wanted))  # (w, b)
-    at_bound, before = np.zeros(room.shape, bool), None
+    at_bound = np.zeros(room.shape, bool)
 
     with np.errstate(all="ignore"):
         for step in range(MOST_STEPS):
@@ -75,8 +75,7 @@ def interior_point(
             imbalance = M.transposed_times(beta) - M.penalised * u - wanted
             gap = np.vdot(room, price)
             size = abs(beta) @ abs(target) + u[: M.rank] @ u[: M.rank] + abs(u * wanted).sum()
-            if os.environ.get("T_TRACE") == "2": print(step, gap/size, abs(imbalance).max(), abs(excess+price[0]-price[1]).max(), at_bound.sum())
-            if not gap > GAP_TOL * size:
+            if not gap > GAP_TOL * size + GAP_TOL**0.5 * negligible * abs(beta).sum():
                 break
             ratio = price / room
             theta = 1 / (ratio[0] + ratio[1])
@@ -101,10 +100,12 @@ def interior_point(
             at_bound = d_room / room < d_price / price
             u, room, price = u + length * du, room + length * d_room, price + length * d_price
 
-        at_bound &= room < width / 100
+        at_bound &= (room < width / 100) & (price > negligible)
         snapped = np.where(at_bound[0], low, np.where(at_bound[1], high, beta))
         # The free variables make up for what that did to w and to the totals.
-        free = ~at_bound.any(axis=0)
-        theta = np.where(free, theta, 0) + np.finfo(float).tiny
-        change = theta * M.times(M.normal_solver(theta)(M.transposed_times(beta - snapped)))
-        return np.clip(snapped + np.where(free & np.isfinite(change), change, 0), low, high)
+        theta = np.where(at_bound.any(axis=0), 0, theta)
+        solve, aim = M.normal_solver(theta), M.penalised * u + wanted
+        for _ in range(REFINEMENTS):
+            change = theta * M.times(solve(aim - M.transposed_times(snapped)))
+            snapped = np.clip(snapped + np.nan_to_num(change), low, high)
+        return snapped

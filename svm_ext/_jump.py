@@ -5,6 +5,8 @@ columns in Z. An interior-point method then needs a few dozen small Cholesky fac
 however the data are scaled (Fine and Scheinberg 2001). For the linear kernel Z is the data.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ._core.kernel import Kernel
@@ -17,16 +19,17 @@ from ._storage import dense_rows
 from ._threads import serial_blas
 from ._types import Floats, Integers
 
-import os
 # Costs are in the core's unit, rough nanoseconds on one core.
 STEPS = 25  # of a typical interior-point run
 LEAST_PATIENCE = 3e6  # what those steps cost in Python alone
 PATIENCE_IN_MATRICES = 4  # SMO may first spend the price of this many whole kernel matrices
-LEAST_MEMORY = 32e6  # bytes; a factor may have this much, however small the cache
+LINEAR_PATIENCE = 0.7  # or, if the rank is known to be low, this share of the jump's own price
+SPARE_MEMORY = 48e6  # bytes for a factor, besides the cache's budget if no cache uses that
+LEAST_VARIABLES = 1000  # fewer would save nothing
 PIVOT_TOL = 8 * np.finfo(float).eps
 
 
-def cost(size: float | Integers, rank: float) -> float | Floats:
+def cost(size: Any, rank: Any) -> Any:
     return LEAST_PATIENCE + STEPS * (size * (0.015 * rank**2 + 2 * rank + 80) + 0.01 * rank**3)
 
 
@@ -35,7 +38,7 @@ def first_patience(kernel: Kernel, problems: Problems) -> Floats:
     size = problems.offsets[1:] - problems.offsets[:-1]
     patience = 3 * LEAST_PATIENCE + size * (2e3 + size * (PATIENCE_IN_MATRICES * max(kernel.cost, 0.25)))
     if isinstance(kernel, LinearKernel):
-        return np.minimum(patience, float(os.environ.get("T_PAT", 0.5)) * cost(size, kernel.rows.n_features))
+        return np.minimum(patience, LINEAR_PATIENCE * cost(size, kernel.rows.n_features))
     return patience
 
 
@@ -44,25 +47,32 @@ def jump(
     problem: Problems,
     beta: Floats,
     gradient: Floats,
-    multiplier: Floats,
+    outcome: np.void,
     budget: float,
-    memory: float,
+    cache_bytes: float,
     team: Team,
 ) -> bool:
     """Solve for as many variables as the budget allows, holding the rest. Say whether `beta` improved."""
+    multiplier, rounding = outcome["multiplier"], outcome["rounding"]
     excess = gradient - multiplier[problem.group]
     urgency = np.maximum(np.where(beta < problem.high, excess, -np.inf), np.where(beta > problem.low, -excess, -np.inf))
     urgency[(problem.low < beta) & (beta < problem.high)] = np.inf
-    by_urgency, size = np.argsort(-urgency, kind="stable"), len(beta)
+    by_urgency = np.argsort(-urgency, kind="stable")
+    size = min(len(beta), LEAST_VARIABLES + 2 * np.count_nonzero(urgency > -outcome["gap"]))
+    has_cache = kernel.cache or (kernel.coarse and kernel.coarse.cache)
+    memory = SPARE_MEMORY + (0 if has_cache else cache_bytes)
     with serial_blas():
+        # Fewer variables need a narrower factor. But without all the free ones a jump gains little.
+        least = min(size, 2 + 1.2 * np.count_nonzero(urgency == np.inf))
+        sizes = np.arange(1, size + 1.0)
+        surely = np.count_nonzero(_affordable(sizes, sizes, budget, memory))  # whatever the rank
         while True:
             chosen = np.sort(by_urgency[:size])
             rows, place = np.unique(problem.row[chosen], return_inverse=True)
-            Z = _factor(kernel, rows, 2 * budget, max(memory, LEAST_MEMORY), team)
-            if Z is not None:
+            if (Z := _factor(kernel, rows, budget, memory, team)) is not None:
                 break
-            size //= 2
-            if size < max(2, np.count_nonzero(urgency == np.inf) // 2):
+            size = max(size // 3, surely) if size > surely else 0
+            if size < least:
                 return False
 
         held = beta.copy()
@@ -71,14 +81,11 @@ def jump(
         target = problem.target[chosen] - kernel.times(team, problem.row[used], held[used], problem.row[chosen])
         group = problem.group[chosen]
         totals = problem.totals[0] - np.bincount(problem.group, held, problem.totals.shape[1])
-        proposal = interior_point(Z, place, target, problem.low[chosen], problem.high[chosen], group, totals)
+        proposal = interior_point(Z, place, target, problem.low[chosen], problem.high[chosen], group, totals, problem.least_margin[0])
 
-    def objective(values: Floats) -> float:
-        pull = kernel.times(team, problem.row[chosen], values, problem.row[chosen])
-        return float((values * (pull / 2 - target + multiplier[group])).sum())
-
-    if os.environ.get("T_TRACE"): print("jump", Z.shape, objective(proposal), objective(beta[chosen]), flush=True)
-    improved = objective(proposal) < objective(beta[chosen])
+    change, rows = proposal - beta[chosen], problem.row[chosen]
+    slope = target - multiplier[group] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
+    improved = bool((change * slope).sum() > -rounding * abs(change).sum())
     if improved:
         beta[chosen] = proposal
     return improved
@@ -86,12 +93,17 @@ def jump(
 
 def _factor(kernel: Kernel, rows: Integers, budget: float, memory: float, team: Team) -> Floats | None:
     """Z with Z @ Z.T = K[rows][:, rows] to rounding, or None if it would be too wide to afford."""
-    ranks = np.arange(1, min(len(rows), memory / (8 * len(rows)) / 2) + 1)
-    if isinstance(kernel, LinearKernel) and (width := kernel.rows.n_features) <= len(rows):
-        memory += 2 * kernel.rows.values.nbytes
-        if cost(len(rows), width) <= 2 * budget and 8 * width * (len(rows) + 3 * width) <= memory:
+    size = len(rows)
+    if isinstance(kernel, LinearKernel) and (width := kernel.rows.n_features) <= size:
+        if _affordable(size, width, budget, memory + 2 * kernel.rows.values.nbytes):
             return dense_rows(kernel.rows, rows)
-    return _pivoted_cholesky(kernel, rows, np.count_nonzero(cost(len(rows), ranks) <= budget), team)
+    most = np.count_nonzero(_affordable(size, np.arange(1, size + 1.0), budget, memory))
+    return _pivoted_cholesky(kernel, rows, int(most), team)
+
+
+def _affordable(size: Any, rank: Any, budget: float, memory: float) -> Any:
+    """The memory holds Z, and the normal matrix with its temporaries."""
+    return (cost(size, rank) <= budget) & (8 * rank * (size + 3 * rank) <= memory)
 
 
 def _pivoted_cholesky(kernel: Kernel, rows: Integers, most: int, team: Team) -> Floats | None:

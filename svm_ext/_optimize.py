@@ -14,7 +14,7 @@ from ._problems import Problems
 from ._types import Floats
 
 EPSILON = np.finfo(float).eps
-STALLED_RUNS = 3  # runs in a row, each twice as long as the last, that may pass without progress
+STALLED_AFTER = 8  # times the work that had been done when there last was progress
 LEAST_PROGRESS = 1e-4  # of the objective, unless the gap halves
 HARD_MARGIN_TOL = 1e-3  # data count as separable if float64 can place the margin this well
 
@@ -34,7 +34,7 @@ class Controls(NamedTuple):
     tol: float
     max_updates: int
     shrinking: bool
-    memory: float  # bytes
+    cache_bytes: float
     hard_margin: bool
 
 
@@ -69,21 +69,25 @@ def _persist(
     controls: Controls,
     team: Team,
 ) -> np.void:
-    """Alternate jumps and SMO. Each may spend what the other has, so neither wastes more than half."""
-    best_gap, best_objective, idle_runs = np.inf, np.inf, 0
+    """Alternate jumps and SMO on growing budgets, so that the one that does not help wastes only a share."""
+    best_gap = best_objective = np.inf
+    spent = spent_at_progress = patience
     while _status(problem, outcome, controls) == Status.STALLED:
         objective = -(beta * (problem.target + gradient)).sum() / 2
         if outcome["gap"] < best_gap / 2 or objective < best_objective - LEAST_PROGRESS * abs(objective):
-            best_gap, best_objective, idle_runs = min(best_gap, outcome["gap"]), min(best_objective, objective), 0
-        elif (idle_runs := idle_runs + 1) == STALLED_RUNS:
+            best_gap, best_objective = min(best_gap, outcome["gap"]), min(best_objective, objective)
+            spent_at_progress = spent
+        elif spent > STALLED_AFTER * spent_at_progress:
             break
-        updates = outcome["updates"]
-        jumped = jump(kernel, problem, beta, gradient, outcome["multiplier"], patience, controls.memory, team)
-        patience *= 2
+        jumped = jump(kernel, problem, beta, gradient, outcome, 3 * patience, controls.cache_bytes, team)
+        # After a jump SMO has only to finish, or to find out who was missing from it.
+        patience *= 1.3 if jumped else 2
+        allowed, updates = np.array([patience / 2 if jumped else patience]), outcome["updates"]
         gradient, (outcome,) = solve(
-            kernel, problem, beta, team, controls.max_updates - updates, np.array([patience]), controls.shrinking, jumped
+            kernel, problem, beta, team, controls.max_updates - updates, allowed, controls.shrinking, jumped
         )
         outcome["updates"] += updates
+        spent += patience
     return outcome
 
 

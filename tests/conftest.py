@@ -1,0 +1,32 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+# The checkout's svm_ext/ has no compiled core, and would shadow the installed package.
+ROOT = Path(__file__).resolve().parent.parent
+sys.path[:] = [entry for entry in sys.path if Path(entry or ".").resolve() != ROOT]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--random-problems", type=int, default=250, help="how many random problems to solve")
+
+
+@pytest.fixture
+def team():
+    from svm_ext._threads import make_team
+
+    with make_team(2) as team:
+        yield team
+
+
+@pytest.fixture(params=["avx512", "avx2", "baseline"])
+def instruction_set(request):
+    from svm_ext._core import simd
+
+    if request.param not in simd.available():
+        pytest.skip(f"this processor has no {request.param}")
+    before = simd.current()
+    simd.use(request.param)
+    yield request.param
+    simd.use(before)
