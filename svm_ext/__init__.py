@@ -1,6 +1,46 @@
 """Fast support vector machines, verifiably at the optimum: a drop-in for `sklearn.svm`."""
 
+from importlib import import_module, metadata, util
+from typing import TYPE_CHECKING, Any
+
+if util.find_spec("svm_ext._core.simd") is None:
+    raise ImportError(
+        f"svm_ext was imported from its source tree, {__path__[0]}, which has no compiled core. Install it with "
+        "`pip install .`, and then run Python from another directory."
+    )
+
 from ._classifiers import SVC, NuSVC
+from ._config import show_config
+from ._diagnose import Diagnosis, diagnose
+from ._libsvm import load_libsvm, save_libsvm
 from ._one_class import OneClassSVM
 from ._regressors import SVR, NuSVR
+from ._search import SVMGridSearchCV
 from ._weights import max_feasible_nu
+
+if TYPE_CHECKING:
+    from . import plot as plot
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "Diagnosis",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "SVMGridSearchCV",
+    "diagnose",
+    "load_libsvm",
+    "max_feasible_nu",
+    "save_libsvm",
+    "show_config",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """What is slow to load is loaded on first use."""
+    if name == "plot":
+        return import_module("svm_ext.plot")
+    if name == "__version__":
+        return metadata.version("svm_ext")
+    raise AttributeError(f"module 'svm_ext' has no attribute {name!r}")

@@ -1,59 +1,42 @@
 """What the five estimators share: the course of a fit, and the fitted attributes."""
 
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from itertools import takewhile
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _state
 from ._core.expansion import Readout
-from ._core.readouts import Values
 from ._core.team import Team
+from ._dataset import Dataset
 from ._formulations import Formulation
 from ._kernels import KernelSpec, scale_gamma, training_kernel
 from ._optimize import Controls, explain
 from ._parameters import check_parameters
-from ._predictor import dense, predictor_of, primal_weights
+from ._predictor import predictor_of, primal_weights
 from ._progress import watching
-from ._storage import take
+from ._storage import as_sparse, dense, take
 from ._threads import make_team
 from ._training import Model, Trainer
 from ._types import Data, Floats, Integers
 from ._validation import check_features, check_weights, count_rows
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from itertools import takewhile
+from traceback import walk_stack
+from typing_extensions import Self
 
 UNLIMITED = 2**62
-
-
-@dataclass(slots=True)
-class Dataset:
-    """Checked training data. Without classes every row has label 0."""
-
-    X: Data
-    sample_weight: Floats
-    label: Integers
-    classes: np.ndarray | None = None
-    target: Floats | None = None
-
-    @property
-    def n_classes(self) -> int:
-        return 1 if self.classes is None else len(self.classes)
-
-    def rows_by_class(self, weight: Floats) -> Integers:
-        """The rows that have weight. With many classes each is kept together, so a pair is two ranges."""
-        rows = weight.nonzero()[0]
-        return rows if self.n_classes <= 2 else rows[self.label[rows].argsort(kind="stable")]
 
 
 class BaseSVM(BaseEstimator):
@@ -202,7 +185,7 @@ class BaseSVM(BaseEstimator):
         self.n_iter_: Any = model.report["updates"].copy() if data.classes is not None else int(model.report["updates"][0])
         self.fit_status_ = int(model.report["status"].any())
         if self.fit_status_:
-            warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=4)
+            warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=_callers_level())
 
     def _evaluate(
         self, X: Data, readout: Callable[[int], Readout] | None = None, reduce: Callable[[Floats], Any] | None = None
@@ -211,8 +194,7 @@ class BaseSVM(BaseEstimator):
         self._check_fitted()
         X = check_features(self, X, self._kernel[0], reset=False)
         with self._team() as team:
-            predictor = predictor_of(self, team)
-            return predictor.evaluate(X, readout or (lambda n_rows: Values(n_rows, predictor.n_functions)), team, reduce)
+            return predictor_of(self, team).evaluate(X, team, readout, reduce)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -245,9 +227,10 @@ class BaseSVM(BaseEstimator):
         vars(self).update(_state.restore(state))
 
 
-def as_sparse(array: Data) -> Data:
-    """CSR, of the kind that scikit-learn is configured to return."""
-    return sp.csr_array(array) if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix(array)
+def _callers_level() -> int:
+    """The `stacklevel` of the nearest frame outside this package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
+    return 1 + len(list(takewhile(lambda name: name.startswith("svm_ext."), modules)))
 
 
 def _last_model(fitted: dict[str, Any], data: Dataset, rows: Integers, price: float) -> list[Model]:

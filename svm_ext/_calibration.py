@@ -7,11 +7,12 @@ from ._core.probability import fit_sigmoids
 from ._core.readouts import Values
 from ._formulations import Formulation
 from ._optimize import Controls
-from ._pairs import class_pairs, functions_of
+from ._pairs import functions_of
 from ._training import Model, Trainer
 from ._types import Floats, Integers
 
 N_FOLDS = 5
+CERTAIN = 40.0  # a logit whose probability rounds to 1
 BATCH_VALUES = 2**21  # decision values held at once
 
 
@@ -33,7 +34,7 @@ def calibrate(
         _evaluate(trainer, fitted, (fold == k).nonzero()[0], held_out)
 
     counted = (sample_weight * (weight > 0))[None]
-    sigmoids = np.zeros((len(class_pairs(trainer.n_classes)), 2))
+    sigmoids = np.outer(model.intercept, [0, -CERTAIN])  # stays only where a class has no weight, and always loses
     for pairs, samples in trainer.batches(counted, trainer.class_sizes(counted)):
         values = held_out[samples.row, trainer.coefficient_row(samples.spread(pairs), samples.row)]
         positive = (samples.y > 0).view(np.uint8)

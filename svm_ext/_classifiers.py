@@ -9,10 +9,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from ._base import BaseSVM, Dataset
+from ._base import BaseSVM
 from ._calibration import N_FOLDS, calibrate
 from ._core.probability import Probabilities
 from ._core.readouts import Scores
+from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import CClassification, NuClassification
 from ._kernels import KernelSpec
@@ -47,7 +48,6 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self, model: Model, trainer: Trainer, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats
     ) -> None:
         super()._publish(model, trainer, spec, data, rows, weight)
-        self._has_weight = np.bincount(data.label, weight) > 0
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self._has_probabilities():
             random = check_random_state(0 if self.random_state is None else self.random_state)
@@ -119,7 +119,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         slope = np.array(self.probA_, np.float64) * (-1 if len(self.classes_) == 2 else 1)
         offset = np.ascontiguousarray(self.probB_, np.float64)
-        present = self._has_weight
+        present = (self.n_support_ > 0) | (not self.n_support_.any())  # a class with weight has support vectors
         return self._evaluate(X, lambda n_rows: Probabilities(n_rows, slope, offset, present))
 
     @available_if(_has_probabilities)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
-from ._base import BaseSVM, Dataset
+from ._base import BaseSVM
+from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import OneClass
 from ._types import Data, Floats, Integers

@@ -56,6 +56,8 @@ RULES: dict[str, Rule] = {
     "n_jobs": _either(_NONE, _integer(lambda value: value != 0, "other than 0")),
     "decision_function_shape": _one_of("ovr", "ovo"),
     "class_weight": _either(_NONE, _either(_one_of("balanced"), (lambda value: isinstance(value, dict), "a dict"))),
+    "error_score": _either(_one_of("raise"), (lambda value: isinstance(value, Real), "a number")),
+    "refit": _either(_FLAG, (lambda value: isinstance(value, str) or callable(value), "a metric's name or a callable")),
     "random_state": _either(
         _either(_NONE, _integer(lambda value: 0 <= value < 2**32, "in [0, 2**32)")),
         (lambda value: isinstance(value, np.random.RandomState), "a RandomState"),

@@ -9,11 +9,12 @@ import scipy.sparse as sp
 
 from ._core.expansion import Expansion, Readout
 from ._core.kernel import Kernel
+from ._core.readouts import Values
 from ._core.sources import FunctionKernel, MatrixKernel
 from ._core.team import Team
 from ._kernels import KernelSpec, call
 from ._pairs import class_pairs, functions_of
-from ._storage import SAMPLE_ROWS, Layout, far_origin, moved, take
+from ._storage import SAMPLE_ROWS, Layout, dense, far_origin, moved, take
 from ._types import Data, Floats, Integers
 from ._validation import canonical, count_rows
 
@@ -75,9 +76,14 @@ class Predictor:
             self.points.measure(team)
 
     def evaluate(
-        self, X: Data, readout: Callable[[int], Readout], team: Team, reduce: Callable[[Floats], Any] | None = None
+        self,
+        X: Data,
+        team: Team,
+        readout: Callable[[int], Readout] | None = None,
+        reduce: Callable[[Floats], Any] | None = None,
     ) -> np.ndarray:
         """Give the decision values to `readout(n_rows)`, in batches, and each batch's result to `reduce`."""
+        readout = readout or (lambda n_rows: Values(n_rows, self.n_functions))
         n_rows, width = count_rows(X), readout(0).result.shape[1]
         if self.spec.has_points and not (self.layout.sparse and sp.issparse(X)):
             width += X.shape[1]
@@ -116,9 +122,9 @@ def primal_weights(coefficients: Floats, sizes: Integers, vectors: Data, balance
     shape = len(class_pairs(len(sizes))), vectors.shape[0]
     if balanced:  # the coefficients sum to zero, so an offset would only add rounding
         vectors = moved(vectors, far_origin(vectors[:: shape[1] // SAMPLE_ROWS + 1]))
-    weights = sp.csr_array((coefficients[row, vector], (function, vector)), shape=shape) @ vectors
-    return canonical(weights) if sp.issparse(weights) else weights
-
-
-def dense(array: Data) -> Floats:
-    return np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, np.float64)
+    mixture = sp.csr_array((coefficients[row, vector], (function, vector)), shape=shape)
+    if not sp.issparse(vectors):
+        return mixture @ vectors
+    used, column = np.unique(vectors.indices, return_inverse=True)  # a product's workspace grows with its width
+    weights = canonical(mixture @ sp.csr_array((vectors.data, column, vectors.indptr), shape=(shape[1], len(used))))
+    return sp.csr_array((weights.data, used[weights.indices], weights.indptr), shape=(shape[0], vectors.shape[1]))

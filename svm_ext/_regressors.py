@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from ._base import BaseSVM, Dataset
+from ._base import BaseSVM
+from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import EpsilonRegression, NuRegression
 from ._types import Data, Floats

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 
 from ._core.copies import compressed, narrowed, renumbered
 from ._core.points import Points
@@ -152,3 +153,12 @@ def take(X: Data, rows: Integers | slice) -> Data:
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
         return [X[row] for row in rows]
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def dense(array: Data) -> Floats:
+    return np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, np.float64)
+
+
+def as_sparse(array: Data) -> Data:
+    """CSR, of the kind that scikit-learn is configured to return."""
+    return sp.csr_array(array) if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix(array)

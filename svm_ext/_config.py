@@ -1,0 +1,20 @@
+"""show_config."""
+
+import platform
+from importlib.metadata import version
+
+from ._core import simd
+from ._threads import count_threads
+
+
+def show_config() -> None:
+    """Print the instruction set, the number of threads and the versions that are in use."""
+    facts = {
+        "svm_ext": version("svm_ext"),
+        "instruction set": f"{simd.current()} (available: {', '.join(simd.available())})",
+        "threads": count_threads(None),
+        "platform": platform.platform(),
+        "python": platform.python_version(),
+    } | {name: version(name) for name in ("numpy", "scipy", "scikit-learn", "joblib")}
+    for name, value in facts.items():
+        print(f"{name:>15}: {value}")

@@ -1,0 +1,198 @@
+"""The text of a LIBSVM model file: read strictly, and written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import isfinite
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._types import Data, Floats
+
+SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+CLASSIFIERS = SVM_TYPES[:2]
+KERNEL_PARAMETERS = {
+    "linear": (),
+    "polynomial": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
+}
+LARGEST_INT = 2**31 - 1
+
+
+@dataclass
+class ModelFile:
+    header: dict[str, list]  # in the file's order and spelling
+    coefficients: Floats  # classes - 1 by vectors
+    vectors: Data  # CSR, in which column i is the file's index i
+
+    def write(self, path: str | os.PathLike) -> None:
+        target = Path(path).resolve()
+        draft = target.with_name(f".{uuid4().hex}.part")
+        try:
+            with draft.open("x", encoding="ascii", newline="\n") as file:
+                file.writelines(self._lines())
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _lines(self) -> Iterator[str]:
+        for name, values in self.header.items():
+            yield " ".join(map(str, [name, *values])) + "\n"
+        yield "SV\n"
+        entry = "{}:{:.0f}" if self.header["kernel_type"] == ["precomputed"] else "{}:{!r}"
+        for coefficients, (start, stop) in zip(self.coefficients.T, pairwise(self.vectors.indptr), strict=True):
+            entries = map(entry.format, self.vectors.indices[start:stop].tolist(), self.vectors.data[start:stop].tolist())
+            yield " ".join([*map(repr, coefficients.tolist()), *entries]) + "\n"
+
+    @classmethod
+    def read(cls, path: str | os.PathLike) -> "ModelFile":
+        """Nothing is allocated on the header's word, so absurd sizes cost nothing."""
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            lines = _Lines(file)
+            try:
+                header = _read_header(lines)
+                return cls(header, *_read_vectors(lines, header))
+            except ValueError as error:
+                raise ValueError(f"{os.fspath(path)}, line {max(lines.number, 1)}: {error}") from None
+
+
+class _Lines:
+    """The words of each line that has any."""
+
+    def __init__(self, file: Iterator[str]) -> None:
+        self.file, self.number = file, 0
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for line in self.file:
+            self.number += 1
+            if words := line.split():
+                if not line.endswith("\n"):
+                    raise ValueError("the last line has no line end, so the file may have been cut short.")
+                yield words
+
+
+def _integer(least: int) -> Callable[[str], int]:
+    def parse(word: str) -> int:
+        if not (word.lstrip("+-").isdecimal() and len(word) < 20 and least <= int(word) <= LARGEST_INT):
+            raise ValueError(f"expected an integer from {least} to {LARGEST_INT}, got {word[:40]!r}.")
+        return int(word)
+
+    return parse
+
+
+def _real(word: str) -> float:
+    if not isfinite(value := float(word[:400])):
+        raise ValueError(f"expected a finite number, got {word[:40]!r}.")
+    return value
+
+
+def _one_of(*names: str) -> Callable[[str], str]:
+    def parse(word: str) -> str:
+        if word.lower() not in names:
+            raise ValueError(f"expected one of {', '.join(names)}, got {word[:40]!r}.")
+        return word.lower()
+
+    return parse
+
+
+# How to read each line's values, and for what it has one.
+HEADER: dict[str, tuple[Callable[[str], Any], str | None]] = {
+    "svm_type": (_one_of(*SVM_TYPES), "model"),
+    "kernel_type": (_one_of(*KERNEL_PARAMETERS), "model"),
+    "degree": (_integer(0), "model"),
+    "gamma": (_real, "model"),
+    "coef0": (_real, "model"),
+    "nr_class": (_integer(2), "model"),
+    "total_sv": (_integer(0), "model"),
+    "rho": (_real, "pair"),
+    "label": (_integer(-LARGEST_INT - 1), "class"),
+    "probA": (_real, "pair"),
+    "probB": (_real, "pair"),
+    "prob_density_marks": (_real, None),
+    "nr_sv": (_integer(0), "class"),
+}
+
+
+def _read_header(lines: _Lines) -> dict[str, list]:
+    header: dict[str, list] = {}
+    spelling = {name.lower(): name for name in HEADER}
+    for first, *words in lines:
+        if first.lower() == "sv" and not words:
+            _check_header(header)
+            return header
+        name = spelling.get(first.lower())
+        if name is None or name in header:
+            raise ValueError(f"{first[:40]!r} is {'repeated' if name else 'not a header line of a LIBSVM model'}.")
+        parse, unit = HEADER[name]
+        if unit in ("class", "pair") and "nr_class" not in header:
+            raise ValueError(f"{name} must come after nr_class.")
+        (k,) = header.get("nr_class", [2])
+        expected = {"model": 1, "class": k, "pair": k * (k - 1) // 2, None: len(words)}[unit]
+        if len(words) != expected:
+            raise ValueError(f"{name} needs one value for each {unit}, which makes {expected}, but has {len(words)}.")
+        header[name] = list(map(parse, words))
+    raise ValueError("the file ends before the line SV.")
+
+
+def _check_header(header: dict[str, list]) -> None:
+    classifies = header.get("svm_type", [""])[0] in CLASSIFIERS
+    needed = ["svm_type", "kernel_type", "nr_class", "total_sv", "rho", *["label", "nr_sv"] * classifies]
+    needed += KERNEL_PARAMETERS[header.get("kernel_type", ["linear"])[0]]
+    needed += ["probA", "probB"] * (classifies and ("probA" in header or "probB" in header))
+    if missing := [name for name in needed if name not in header]:
+        raise ValueError(f"the header lacks {', '.join(missing)}.")
+    if header.get("gamma", [0])[0] < 0:
+        raise ValueError("the header's gamma is negative.")
+    if not classifies and header["nr_class"] != [2]:
+        raise ValueError(f"nr_class must be 2 for {header['svm_type'][0]}.")
+    if classifies and len(set(header["label"])) < len(header["label"]):
+        raise ValueError("the header repeats a label.")
+    if classifies and sum(header["nr_sv"]) != header["total_sv"][0]:
+        raise ValueError("the header's nr_sv does not add up to total_sv.")
+
+
+def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]:
+    (total,), width, precomputed = header["total_sv"], header["nr_class"][0] - 1, header["kernel_type"] == ["precomputed"]
+    coefficients, indices, values, bounds = [], [np.empty(0)], [np.empty(0)], [0]
+    for words in lines:
+        if len(coefficients) == total:
+            raise ValueError(f"there are more support vectors than total_sv, {total}.")
+        entries = words[width:]
+        parts = ":".join(entries).split(":") if entries else []
+        if len(words) < width or len(parts) != 2 * len(entries) or not all(":" in entry for entry in entries):
+            raise ValueError(f"expected {width} coefficients and then index:value entries.")
+        numbers = np.array(words[:width] + parts, float)
+        index, value = numbers[width::2], numbers[width + 1 :: 2]
+        if not np.isfinite(numbers).all():
+            raise ValueError("a number is not finite.")
+        if precomputed and not (index.tolist() == [0] and 1 <= value[0] <= LARGEST_INT and value[0] % 1 == 0):
+            raise ValueError("with a precomputed kernel the one entry must be 0:serial, counting from 1.")
+        if not precomputed and entries and not _ascends(index):
+            raise ValueError(f"the indices must be whole numbers that ascend from 1 to at most {LARGEST_INT}.")
+        coefficients.append(numbers[:width])
+        indices.append(index)
+        values.append(value)
+        bounds.append(bounds[-1] + len(entries))
+    if len(coefficients) < total:
+        raise ValueError(f"the file ends after {len(coefficients)} of {total} support vectors.")
+    columns = np.concatenate(indices).astype(np.int32)
+    vectors = sp.csr_array((np.concatenate(values), columns, bounds), shape=(total, int(columns.max(initial=0)) + 1))
+    return np.array(coefficients).reshape(total, width).T, vectors
+
+
+def _ascends(index: Floats) -> bool:
+    return bool(1 <= index[0] <= index[-1] <= LARGEST_INT and (index[1:] > index[:-1]).all() and not (index % 1).any())
