@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from .block cimport LARGEST_MATRIX
+from .block cimport Allowance
 from .kernel cimport Kernel
 from .platform cimport atomic_add
 from .simd cimport index
@@ -17,13 +17,14 @@ OUTCOME = np.dtype(
     + [("gap", float), ("tol", float), ("rounding", float), ("floor", float), ("updates", np.int64)]
 )
 
-cdef double BLOCK_MEMORY = 64e6  # bytes for the block matrices of all problems that run at once
+cdef double BLOCK_MEMORY = 70e6  # bytes for the block matrices, besides what the kernel's cache leaves unused
 
 
 cdef class Batch:
     cdef Kernel kernel
+    cdef Allowance allowance
     cdef const int64_t[::1] offsets
-    cdef int64_t max_updates
+    cdef int64_t max_updates, least_updates
     cdef const index[::1] row
     cdef const double[::1] target, low, high, tol, least_margin
     cdef const double[:, ::1] totals
@@ -45,44 +46,46 @@ cdef class Batch:
             )
             solver.solve(
                 me, x, &self.totals[p, 0],
-                Limits(self.tol[p], self.least_margin[p], self.max_updates, self.patience[p], self.shrinking, self.precise),
+                Limits(self.tol[p], self.least_margin[p], self.max_updates, self.patience[p], self.least_updates * x.count, self.shrinking, self.precise),
                 &self.outcomes[p],
             )
             atomic_add(&(<Team>me.team).done, 1)
+        solver.blocks.give_back()
         return 0
 
 
 cdef int run_solver(void* batch, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
     with gil:
-        solver = Solver((<Batch>batch).kernel)
+        solver = Solver((<Batch>batch).kernel, (<Batch>batch).allowance)
         with nogil:
             (<Batch>batch).solve_remaining(me, solver)
     return 0
 
 
-def solve(Kernel kernel, problems, beta, Team team, int64_t max_updates, patience, bint shrinking, bint precise):
+def solve(Kernel kernel, problems, beta, Team team, int64_t max_updates, patience, int64_t least_updates, bint shrinking, bint precise):
     """Improve `beta` in place, and return its gradient and an OUTCOME for each problem.
 
-    A problem ends early after `max_updates` pair updates, or once its work reaches its `patience`.
+    A problem ends early after `max_updates` pair updates, or once its work reaches its `patience`
+    and it has had `least_updates` for each variable.
     """
     cdef Batch batch = Batch()
     cdef Py_ssize_t p, count = len(problems.totals)
-    cdef double size, largest = 0, cost = 0
+    cdef double size, cost = 0
     gradient, outcomes = np.empty(len(beta)), np.empty(count, OUTCOME)
     cdef unsigned char[::1] outcome_bytes = outcomes.view(np.uint8)
     batch.kernel, batch.beta, batch.gradient, batch.outcomes = kernel, beta, gradient, <Outcome*>&outcome_bytes[0]
     batch.offsets, batch.row, batch.group, batch.totals = problems.offsets, problems.row, problems.group, problems.totals
     batch.target, batch.low, batch.high = problems.target, problems.low, problems.high
+    batch.allowance = Allowance(BLOCK_MEMORY + kernel.unused_memory)
+    batch.least_updates = least_updates
     batch.tol, batch.least_margin = problems.tol, problems.least_margin
     batch.max_updates, batch.patience, batch.shrinking, batch.precise = max_updates, patience, shrinking, precise
 
     for p in range(count):
         size = batch.offsets[p + 1] - batch.offsets[p]
-        largest = max(largest, size)
         cost += 2e4 + 100 * size + kernel.apply_cost(<Py_ssize_t>size // 8, <Py_ssize_t>size)
-    cdef Py_ssize_t solvers = min(count, <Py_ssize_t>(BLOCK_MEMORY / min(8 * largest**2, <double>LARGEST_MATRIX)))
+    cdef Py_ssize_t solvers
     with nogil:
-        if solvers > 1:
-            solvers = min(solvers, team.size_for(cost))
+        solvers = min(count, team.size_for(cost)) if count > 1 else 1
         parallel(&team.leader, run_solver, <void*>batch, solvers, cost / solvers if solvers > 1 else 0)
     return gradient, outcomes

@@ -8,14 +8,21 @@ from .team cimport Member
 from .variables cimport Subset, Survey, Variables
 
 
-cdef enum:
-    LARGEST_MATRIX = 17 << 20  # bytes; a much larger one falls out of the last-level cache
+cdef class Allowance:
+    """The bytes that the matrices of all concurrent solvers may have between them."""
+
+    cdef Py_ssize_t left  # atomic
+    cdef Py_ssize_t whole
 
 
 cdef class BlockSolver:
+    cdef Allowance allowance
     cdef Buffer matrix, arrays
     cdef Py_ssize_t stride  # of `matrix`
     cdef double* before  # the block's betas, as they were
+
+    cdef int make_room(self, Member* me, Py_ssize_t size) except -1 nogil
+    cdef void give_back(self) noexcept nogil
 
     # Change these betas, but not the gradient. Return the number of pair updates.
     cdef int64_t solve(

@@ -19,6 +19,7 @@ cdef class Kernel:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double cost  # of one value
     cdef readonly RowCache cache
+    cdef public double unused_memory  # bytes of the user's cache budget that others may have
     cdef const index[::1] every_column
     # K[i, j] is computed to within about epsilon * magnitude[i] * magnitude[j].
     cdef public const double[::1] magnitude

@@ -14,9 +14,9 @@ cdef enum:
     MOST_STRIPS = 96  # each has a table entry for every row
     CACHE_BATCH = 40 * ROWS_AT_ONCE  # rows fetched under one lock
 
-cdef double READ_COST = 0.06  # per byte of a cached row
-cdef double GATHER_COST = 1.0  # per value picked out of one
-cdef double WORTH_CACHING = 5  # times the cost of reading; the first write to a page is dear
+cdef double READ_COST = 0.08  # per byte of a cached row
+cdef double WRITE_COST = 0.3  # the first write to a page is dear
+cdef double GATHER_COST = 1  # per value picked out of a cached row
 
 
 cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
@@ -31,9 +31,9 @@ cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
 
 
 cdef class Kernel:
-    def keep_rows(self, double budget):
-        """Cache rows in up to `budget` bytes, if they are dearer to compute than to read."""
-        if self.cost < WORTH_CACHING * READ_COST * self.loops.itemsize:
+    def keep_rows(self, double budget, double uses):
+        """Cache rows in up to `budget` bytes, if that pays when each is used about so often."""
+        if (uses - 1) * self.cost < (WRITE_COST + uses * READ_COST) * self.loops.itemsize:
             return
         width = round_up(1 + self.n_columns // MOST_STRIPS, self.tile_columns)
         cache = RowCache(self.n_rows, min(width, round_up(self.n_columns, PADDING)), self.loops.itemsize, budget)

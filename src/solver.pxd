@@ -22,7 +22,8 @@ cdef struct Limits:
     double tol
     double least_margin  # if positive, `tol` is a share of the margin between two groups, down to this
     int64_t updates
-    double work
+    double work  # ends the run, but only after `least_updates`
+    int64_t least_updates
     bint shrinking
     bint precise  # the start is better than float32 could keep it
 
@@ -49,6 +50,7 @@ cdef class Solver:
     cdef bint stuck  # the last block moved nothing
     cdef double mass, squares  # of the terms beta * magnitude: they scale the rounding of a float64 sum
     cdef double magnitude  # the largest among the variables that decide the gap
+    cdef double typical  # their mean magnitude, in the precision of the descent
     cdef Buffer arrays
     cdef index* spare_members  # two stacks, for the levels of shrinking
     cdef double* spare_values

@@ -2,15 +2,14 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
-from .block cimport LARGEST_MATRIX
+from .block cimport Allowance
 from .buffer cimport release, reserve
-from .kernel cimport PADDING
 from .team cimport Team, poll
-from .variables cimport FREE, VERIFIED, contenders, doubtful, make_feasible, marked, multiplier, survey, without
+from .variables cimport FREE, VERIFIED, contenders, doubtful, make_feasible, marked, multiplier, pull_back, survey, without
 from .working_set cimport choose_block
 
 # Up to this size a problem is one block of float64 SMO, the same for every kernel and storage.
-cdef Py_ssize_t TINY = 256
+cdef Py_ssize_t TINY = 160
 TINY_PROBLEM = TINY
 
 # A block has room for the free variables and as many again. It also grows with the problem, so
@@ -19,6 +18,8 @@ cdef Py_ssize_t SMALLEST_BLOCK = 192
 cdef double BLOCK_PER_FREE = 2
 cdef double BLOCK_PER_ACTIVE = 1 / 24.0
 cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
+cdef double LARGEST_BLOCK = 16e6  # bytes of its matrix; a larger one falls out of the last-level cache
+cdef double LARGEST_WHOLE = 48e6  # which is worth bearing if it spares all further rounds
 cdef double BLOCK_GAP = 0.15  # of the whole gap; solving a block further is undone by the next
 cdef int64_t UPDATES_PER_VARIABLE = 10  # in one block, after which shrinking gets its turn
 cdef double BLOCK_DIGITS = 1e3  # epsilons of its first gap, below which a block's own gradient has drifted
@@ -38,22 +39,24 @@ cdef double UPDATE_BYTE_COST = 0.06
 
 
 cdef class Solver:
-    def __cinit__(self, Kernel kernel):
+    def __cinit__(self, Kernel kernel, Allowance memory):
         self.exact = kernel
         self.coarse = kernel if kernel.coarse is None else kernel.coarse
-        self.gradient, self.blocks = Gradient(), BlockSolver()
+        self.gradient, self.blocks = Gradient(), BlockSolver(memory)
 
     def __dealloc__(self):
         release(&self.arrays)
 
     cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* outcome) except -1 nogil:
         self.me, self.x, self.limits = me, x, limits
-        self.updates, self.block_work, self.stuck = 0, 0, False
+        self.updates, self.block_work, self.typical, self.stuck = 0, 0, 0, False
         cdef Subset everything = Subset(self.allocate(), x.count)
         cdef void* kernel = <void*>self.exact if limits.precise or x.count <= TINY else <void*>self.coarse
         make_feasible(&self.x, totals)
-        self.weigh(everything)
         self.gradient.recompute(<Kernel>kernel, everything, everything)
+        if x.n_groups == 1 and totals[0] == 0 and not limits.precise:
+            pull_back(&self.x)
+        self.weigh(everything)
         self.descend(<Kernel>kernel, everything, INFINITY)
         self.verify(<Kernel>kernel, everything)
 
@@ -105,10 +108,12 @@ cdef class Solver:
         cdef double tol = self.tolerance(found), floor = self.floor(found)
         if kernel is self.exact:
             return max(tol - self.rounding(), floor)
-        return max(COARSE_GOAL * tol, kernel.loops.epsilon * sqrt(self.gradient.travel) * self.magnitude, floor)
+        return max(COARSE_GOAL * tol, kernel.loops.epsilon * sqrt(self.gradient.travel) * self.typical, floor)
 
     cdef bint goes_on(self, Kernel kernel, const Survey* found) noexcept nogil:
-        if self.stuck or self.updates >= self.limits.updates or self.work() >= self.limits.work:
+        if self.stuck or self.updates >= self.limits.updates:
+            return False
+        if self.work() >= self.limits.work and self.updates >= self.limits.least_updates:
             return False
         return found.gap > self.goal(kernel, found)
 
@@ -149,10 +154,10 @@ cdef class Solver:
 
     cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil:
         cdef double size = max(SMALLEST_BLOCK, BLOCK_PER_FREE * found.n_free, BLOCK_PER_ACTIVE * active.count)
-        cdef double largest = sqrt(LARGEST_MATRIX / kernel.loops.itemsize) - 2 * PADDING
+        cdef double largest = sqrt(LARGEST_BLOCK / kernel.loops.itemsize)
         cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
         cdef Subset chosen = active
-        if active.count > min(WHOLE_BLOCK * size, largest):
+        if active.count > min(WHOLE_BLOCK * size, sqrt(LARGEST_WHOLE / kernel.loops.itemsize)):
             chosen = choose_block(&self.x, active, found, <Py_ssize_t>min(size, largest), self.spare_members)
             goal = max(goal, BLOCK_GAP * found.gap)
         cdef int64_t updates = self.blocks.solve(
@@ -233,7 +238,8 @@ cdef class Solver:
         cdef Py_ssize_t k
         cdef index v
         cdef double now, then
-        self.magnitude, self.stuck = 0, True
+        cdef Py_ssize_t n_free = 0
+        self.magnitude, self.typical, self.stuck = 0, 0, True
         for k in range(moved.count):
             v = moved.members[k]
             self.stuck &= self.x.beta[v] == before[k]
@@ -241,4 +247,7 @@ cdef class Solver:
             self.mass += fabs(now) - fabs(then)
             self.squares += now**2 - then**2
             if self.x.state[v] & FREE == FREE:
-                self.magnitude = max(self.magnitude, kernel.magnitude[self.x.row[v]])
+                self.magnitude = max(self.magnitude, self.exact.magnitude[self.x.row[v]])
+                self.typical += kernel.magnitude[self.x.row[v]]
+                n_free += 1
+        self.typical /= max(n_free, 1)

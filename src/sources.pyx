@@ -86,7 +86,7 @@ cdef class LinearKernel(FormulaKernel):
     def __init__(self, Points points):
         super().__init__("linear", 0, 0, 0, points, points)
 
-    def keep_rows(self, double budget):
+    def keep_rows(self, double budget, double uses):
         """Nothing is worth keeping: only blocks read rows."""
 
     cdef int apply(

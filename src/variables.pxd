@@ -48,6 +48,9 @@ cdef inline void update_state(Variables* x, Py_ssize_t v) noexcept nogil:
 # Clip beta to its box, and then move it until each group has its total.
 cdef void make_feasible(Variables* x, const double* totals) noexcept nogil
 
+# Scale beta toward zero, with its gradient, if it is a start that overshoots by far. The totals must be zero.
+cdef void pull_back(Variables* x) noexcept nogil
+
 cdef Survey survey(const Variables* x, Subset among) noexcept nogil
 
 # The middle of a group's interval, or its one finite end.

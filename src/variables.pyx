@@ -2,6 +2,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, isfinite
 
 cdef double ROUNDING = 1e-14  # relative; a total is not chased closer than this
+cdef double OVERSHOOT = 0.4  # scaling by more than this gains less than it loses by freeing the bounded variables
 
 # Adding these to a gradient hides a variable that cannot move that way, without a branch.
 cdef double[4] RISE_BARRIER = [-INFINITY, 0, -INFINITY, 0]
@@ -36,6 +37,20 @@ cdef inline double clip(double value, double low, double high, double slack) noe
     if value - low < high - value:
         return low if value <= low + slack else value
     return high if value >= high - slack else value
+
+
+cdef void pull_back(Variables* x) noexcept nogil:
+    cdef double linear = 0, quadratic = 0, scale
+    cdef Py_ssize_t v
+    for v in range(x.count):
+        linear += x.beta[v] * x.target[v]
+        quadratic += x.beta[v] * (x.target[v] - x.gradient[v])
+    if quadratic > 0 and linear < OVERSHOOT * quadratic:
+        scale = max(linear / quadratic, 0)
+        for v in range(x.count):
+            x.beta[v] *= scale
+            x.gradient[v] = x.target[v] + scale * (x.gradient[v] - x.target[v])
+            update_state(x, v)
 
 
 cdef Survey survey(const Variables* x, Subset among) noexcept nogil:

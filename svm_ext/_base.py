@@ -22,6 +22,7 @@ from ._dataset import Dataset
 from ._formulations import Formulation
 from ._kernels import KernelSpec, scale_gamma, training_kernel
 from ._optimize import Controls, explain
+from ._pairs import class_pairs
 from ._parameters import check_parameters
 from ._predictor import predictor_of, primal_weights
 from ._progress import watching
@@ -125,25 +126,28 @@ class BaseSVM(BaseEstimator):
     def _team(self) -> Team:
         return make_team(1 if callable(self.kernel) else self.n_jobs)  # a user's function may not be thread-safe
 
-    def _count_problems(self, data: Dataset) -> int:
+    def _count_weightings(self) -> int:
+        """How many times one fit solves each problem."""
         return 1
 
     def _watch(self, team: Team, data: Dataset) -> Any:
-        return watching(team, type(self).__name__, self._count_problems(data), self.tol) if self.verbose else nullcontext()
+        if not self.verbose:
+            return nullcontext()
+        return watching(team, type(self).__name__, len(class_pairs(data.n_classes)) * self._count_weightings(), self.tol)
 
     def _price(self) -> float:
         return float(getattr(self, "C", 1.0))
 
     def _controls(self) -> Controls:
         max_updates = UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED)
-        return Controls(float(self.tol), max_updates, bool(self.shrinking), self.cache_size * 2**20, self._price() == np.inf)
+        return Controls(float(self.tol), max_updates, bool(self.shrinking), self._price() == np.inf)
 
-    def _trainer(self, spec: KernelSpec, data: Dataset, rows: Integers, team: Team) -> Trainer:
+    def _trainer(self, spec: KernelSpec, data: Dataset, rows: Integers, team: Team, n_fits: int = 1) -> Trainer:
         cache_bytes = self.cache_size * 2**20
         label = data.label[rows]
         largest = len(rows) if data.n_classes <= 2 else np.sort(np.bincount(label))[-2:].sum()
         kernel, origin = training_kernel(
-            spec, data.X, rows, problem_rows=largest, balanced=self._balanced, cache_bytes=cache_bytes, team=team
+            spec, data.X, rows, problem_rows=largest, n_fits=n_fits * self._count_weightings(), balanced=self._balanced, cache_bytes=cache_bytes, team=team
         )
         target = None if data.target is None else data.target[rows]
         return Trainer(kernel, label, data.n_classes, target, team, origin)

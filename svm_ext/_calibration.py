@@ -7,7 +7,7 @@ from ._core.probability import fit_sigmoids
 from ._core.readouts import Values
 from ._formulations import Formulation
 from ._optimize import Controls
-from ._pairs import functions_of
+from ._pairs import coefficient_row, functions_of
 from ._training import Model, Trainer
 from ._types import Floats, Integers
 
@@ -36,7 +36,8 @@ def calibrate(
     counted = (sample_weight * (weight > 0))[None]
     sigmoids = np.outer(model.intercept, [0, -CERTAIN])  # stays only where a class has no weight, and always loses
     for pairs, samples in trainer.batches(counted, trainer.class_sizes(counted)):
-        values = held_out[samples.row, trainer.coefficient_row(samples.spread(pairs), samples.row)]
+        line = coefficient_row(trainer.n_classes, samples.spread(pairs), trainer.label[samples.row])
+        values = held_out[samples.row, line]
         positive = (samples.y > 0).view(np.uint8)
         sigmoids[pairs] = fit_sigmoids(samples.offsets, values, positive, samples.weight, trainer.team)
     return sigmoids

@@ -41,8 +41,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _has_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"
 
-    def _count_problems(self, data: Dataset) -> int:
-        return data.n_classes * (data.n_classes - 1) // 2 * (1 + N_FOLDS * self._has_probabilities())
+    def _count_weightings(self) -> int:
+        return 1 + N_FOLDS * self._has_probabilities()
 
     def _publish(
         self, model: Model, trainer: Trainer, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats

@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 from ._base import BaseSVM
 from ._dataset import Dataset
-from ._pairs import class_pairs, coefficient_rows, functions_of
+from ._pairs import class_pairs, coefficient_row, functions_of
 from ._pipelines import final_svm, transformed
 from ._predictor import predictor_of
 from ._storage import dense, take
@@ -148,12 +148,12 @@ def _entries(svm: BaseSVM, data: Dataset, weight: Floats) -> Iterator[_Entry]:
         for own, rows in zip(functions, members, strict=True):
             X = take(data.X, rows) if data.n_classes > 1 else data.X
             values[:, rows] = predictor.evaluate(X, team, reduce=partial(np.take, indices=own, axis=1)).T
-    for pair, lines, intercept in zip(class_pairs(data.n_classes), coefficient_rows(data.n_classes), svm.intercept_, strict=True):
+    for function, pair in enumerate(class_pairs(data.n_classes)):
         rows = np.sort(np.concatenate([members[c] for c in pair]))
         is_first = data.label[rows] == pair[0]
-        line = np.where(is_first, lines[0], lines[-1])
+        line = coefficient_row(data.n_classes, function, data.label[rows])
         y = flip * np.where(is_first, 1.0, -1.0) if data.target is None else data.target[rows]
-        yield _Entry(rows, y, weight[rows], coefficients[line, rows], values[line, rows], intercept)
+        yield _Entry(rows, y, weight[rows], coefficients[line, rows], values[line, rows], svm.intercept_[function])
 
 
 def _measure(svm: Any, entry: _Entry) -> dict[str, Any]:

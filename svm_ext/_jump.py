@@ -23,8 +23,9 @@ from ._types import Floats, Integers
 STEPS = 25  # of a typical interior-point run
 LEAST_PATIENCE = 3e6  # what those steps cost in Python alone
 PATIENCE_IN_MATRICES = 4  # SMO may first spend the price of this many whole kernel matrices
+CRAWLING = 8  # updates per variable; with fewer a problem is large, but not ill-conditioned
 LINEAR_PATIENCE = 0.7  # or, if the rank is known to be low, this share of the jump's own price
-SPARE_MEMORY = 48e6  # bytes for a factor, besides the cache's budget if no cache uses that
+SPARE_MEMORY = 48e6  # bytes for a factor, besides what the kernel's cache leaves unused
 LEAST_VARIABLES = 1000  # fewer would save nothing
 PIVOT_TOL = 8 * np.finfo(float).eps
 
@@ -33,13 +34,13 @@ def cost(size: Any, rank: Any) -> Any:
     return LEAST_PATIENCE + STEPS * (size * (0.015 * rank**2 + 2 * rank + 80) + 0.01 * rank**3)
 
 
-def first_patience(kernel: Kernel, problems: Problems) -> Floats:
-    """The work that SMO may do on each problem before the first jump."""
+def first_patience(kernel: Kernel, problems: Problems) -> tuple[Floats, int]:
+    """The work that SMO may do on each problem before the first jump, and the updates per variable."""
     size = problems.offsets[1:] - problems.offsets[:-1]
     patience = 3 * LEAST_PATIENCE + size * (2e3 + size * (PATIENCE_IN_MATRICES * max(kernel.cost, 0.25)))
     if isinstance(kernel, LinearKernel):
-        return np.minimum(patience, LINEAR_PATIENCE * cost(size, kernel.rows.n_features))
-    return patience
+        return np.minimum(patience, LINEAR_PATIENCE * cost(size, kernel.rows.n_features)), 0
+    return patience, CRAWLING
 
 
 def jump(
@@ -49,7 +50,6 @@ def jump(
     gradient: Floats,
     outcome: np.void,
     budget: float,
-    cache_bytes: float,
     team: Team,
 ) -> bool:
     """Solve for as many variables as the budget allows, holding the rest. Say whether `beta` improved."""
@@ -59,8 +59,7 @@ def jump(
     urgency[(problem.low < beta) & (beta < problem.high)] = np.inf
     by_urgency = np.argsort(-urgency, kind="stable")
     size = min(len(beta), LEAST_VARIABLES + 2 * np.count_nonzero(urgency > -outcome["gap"]))
-    has_cache = kernel.cache or (kernel.coarse and kernel.coarse.cache)
-    memory = SPARE_MEMORY + (0 if has_cache else cache_bytes)
+    memory = SPARE_MEMORY + kernel.unused_memory
     with serial_blas():
         # Fewer variables need a narrower factor. But without all the free ones a jump gains little.
         least = min(size, 2 + 1.2 * np.count_nonzero(urgency == np.inf))

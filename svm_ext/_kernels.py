@@ -16,6 +16,7 @@ from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
 COARSE_SHARE = 0.75  # of the cache; float64 rows are read only to finish
+USES_PER_FIT = 3  # of a typical support vector's row
 DIAGONAL_BLOCK = 32  # a diagonal is read from blocks of this size
 
 
@@ -35,11 +36,12 @@ class KernelSpec(NamedTuple):
 
 
 def training_kernel(
-    spec: KernelSpec, X: Data, rows: Integers, *, problem_rows: int, balanced: bool, cache_bytes: float, team: Team
+    spec: KernelSpec, X: Data, rows: Integers, *, problem_rows: int, n_fits: int, balanced: bool, cache_bytes: float, team: Team
 ) -> tuple[Kernel, Floats | None]:
     """The kernel among these rows of X, and the point to which their origin was moved, if it was.
 
-    `problem_rows` is the size of the largest problem that it will serve. `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
+    It will serve `n_fits` fits, whose largest problem has `problem_rows`.
+    `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
     """
     kernel: Kernel
     origin = None
@@ -61,9 +63,9 @@ def training_kernel(
             raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
         if wants_float32 and all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, points.longest_norm)):
             kernel.coarse = _among(spec, layout.narrow(points, team), team)
-            kernel.coarse.keep_rows(COARSE_SHARE * cache_bytes)
-            cache_bytes *= 1 - COARSE_SHARE
-    kernel.keep_rows(cache_bytes)
+            kernel.coarse.keep_rows(COARSE_SHARE * cache_bytes, USES_PER_FIT * n_fits)
+    kernel.keep_rows(cache_bytes * (1 - COARSE_SHARE if kernel.coarse else 1), USES_PER_FIT * n_fits)
+    kernel.unused_memory = cache_bytes - sum(k.cache.nbytes for k in (kernel, kernel.coarse) if k and k.cache)
     return kernel, origin
 
 

@@ -34,7 +34,6 @@ class Controls(NamedTuple):
     tol: float
     max_updates: int
     shrinking: bool
-    cache_bytes: float
     hard_margin: bool
 
 
@@ -44,8 +43,8 @@ def optimize(
     """Improve `beta` in place. Return the solver's outcome and a REPORT for each problem."""
     if controls.hard_margin:
         problems = _capped(kernel, problems)
-    patience = first_patience(kernel, problems)
-    gradient, outcomes = solve(kernel, problems, beta, team, controls.max_updates, patience, controls.shrinking, False)
+    patience, least_updates = first_patience(kernel, problems)
+    gradient, outcomes = solve(kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, False)
     report = np.zeros(len(outcomes), REPORT)
     unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
     if problems.least_margin[0]:
@@ -79,12 +78,12 @@ def _persist(
             spent_at_progress = spent
         elif spent > STALLED_AFTER * spent_at_progress:
             break
-        jumped = jump(kernel, problem, beta, gradient, outcome, 3 * patience, controls.cache_bytes, team)
+        jumped = jump(kernel, problem, beta, gradient, outcome, 3 * patience, team)
         # After a jump SMO has only to finish, or to find out who was missing from it.
         patience *= 1.3 if jumped else 2
         allowed, updates = np.array([patience / 2 if jumped else patience]), outcome["updates"]
         gradient, (outcome,) = solve(
-            kernel, problem, beta, team, controls.max_updates - updates, allowed, controls.shrinking, jumped
+            kernel, problem, beta, team, controls.max_updates - updates, allowed, 0, controls.shrinking, jumped
         )
         outcome["updates"] += updates
         spent += patience

@@ -24,10 +24,14 @@ def pair_tiles(n_classes: int) -> list[Integers]:
 
 
 @lru_cache(maxsize=16)
-def coefficient_rows(n_classes: int) -> Integers:
-    """For each function and each of its classes, the row of `dual_coef_` that holds that class's part."""
-    pairs = class_pairs(n_classes)
-    return pairs[:, ::-1] - [1, 0] if n_classes > 1 else pairs
+def _class_sums(n_classes: int) -> Integers:
+    return class_pairs(n_classes).sum(axis=1)
+
+
+def coefficient_row(n_classes: int, function: Integers | int, own: Integers) -> Integers:
+    """The row of `dual_coef_` that holds class `own`'s part in a function: its rival's place among the others."""
+    rival = _class_sums(n_classes).take(function) - own
+    return rival - (rival > own)
 
 
 @lru_cache(maxsize=16)
@@ -35,5 +39,6 @@ def functions_of(n_classes: int) -> Integers:
     """The inverse: for each class and each row of `dual_coef_`, the function to which it belongs."""
     pairs = class_pairs(n_classes)
     table = np.zeros((n_classes, max(1, n_classes - 1)), np.int32)
-    table[pairs, coefficient_rows(n_classes)] = np.arange(len(pairs))[:, None]
+    functions = np.arange(len(pairs))[:, None]
+    table[pairs, coefficient_row(n_classes, functions, pairs)] = functions
     return table

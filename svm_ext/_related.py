@@ -48,7 +48,7 @@ def fit_related(
             yield from (Fit(setting, fold, error, 0.0) for setting in range(len(settings)))
 
     for spec, weightings in on_kernel.items():
-        path = _Path(spec, data)
+        path = _Path(spec, data, len(settings) * len(weightings))
         for setting in sorted(range(len(settings)), key=lambda k: _looseness(settings[k])):
             candidate = copy(template)
             vars(candidate).update(settings[setting])
@@ -67,7 +67,8 @@ def _looseness(setting: dict[str, Any]) -> list[float]:
 class _Path:
     """One kernel, and the last model of each fold on it."""
 
-    def __init__(self, spec: KernelSpec, data: Dataset) -> None:
+    def __init__(self, spec: KernelSpec, data: Dataset, n_fits: int) -> None:
+        self.n_fits = n_fits
         self.spec, self.data, self.rows = spec, data, data.rows_by_class(data.sample_weight)
         self.trainer: Trainer | None = None
         self.last: dict[int, tuple[Model, float]] = {}
@@ -89,7 +90,7 @@ class _Path:
         known = [self.last[fold] for fold in weightings if fold in self.last]
         starts = [model.repriced(old, price) for model, old in known] if len(known) == len(weightings) else []
         with candidate._team() as team:
-            self.trainer = self.trainer or candidate._trainer(self.spec, self.data, self.rows, team)
+            self.trainer = self.trainer or candidate._trainer(self.spec, self.data, self.rows, team, self.n_fits)
             self.trainer.team = team
             models = candidate._fit_weightings(members, self.trainer, self.spec, self.data, self.rows, weights, starts)
         self.last |= {fold: (model, price) for fold, model in zip(weightings, models, strict=True)}

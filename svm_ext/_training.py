@@ -14,7 +14,7 @@ from ._core.solver import TINY_PROBLEM
 from ._core.team import Team
 from ._formulations import Formulation
 from ._optimize import REPORT, Controls, optimize
-from ._pairs import class_pairs, coefficient_rows, pair_tiles
+from ._pairs import class_pairs, coefficient_row, pair_tiles
 from ._problems import Samples
 from ._storage import ranges
 from ._types import Floats, Integers
@@ -63,7 +63,7 @@ class Trainer:
                 self.kernel.preload(self.team, np.unique(samples.row))  # tiny problems need all their values
             problems = formulation.pose(samples, controls.tol, np.asarray(self.kernel.magnitude))
             if starts:
-                beta = formulation.start(samples, problems, self._look_up(starts, function, samples))
+                beta = formulation.start(samples, problems, self._look_up(starts, functions, samples))
             else:
                 beta = np.zeros(len(problems.row))
             outcomes, report[functions] = optimize(self.kernel, problems, beta, controls, self.team)
@@ -89,7 +89,7 @@ class Trainer:
     def batches(self, weights: Floats, sizes: Integers) -> Iterator[tuple[Integers, Samples]]:
         """The problems whose classes all have weight, and their numbers: by weighting, then by pair."""
         pairs = class_pairs(self.n_classes)
-        weighted = weights.ravel().nonzero()[0]
+        rows, weights = weights.nonzero()[1].astype(np.int32), weights[weights > 0]
         first = (sizes.cumsum().reshape(sizes.shape) - sizes)[:, pairs].reshape(-1, pairs.shape[1])
         length = sizes[:, pairs].reshape(first.shape)
         for tile in pair_tiles(self.n_classes):
@@ -101,18 +101,14 @@ class Trainer:
                 count = max(1, int(offsets.searchsorted(BATCH_ROWS)) - 1)
                 functions, posed = posed[:count], posed[count:]
                 lengths = length[functions].ravel()
-                cells = weighted[ranges(first[functions].ravel(), lengths)]
-                row = (cells % len(self.label)).astype(np.int32)
+                picked = ranges(first[functions].ravel(), lengths)
+                row = rows.take(picked)
                 if self.target is None:
                     first_class = pairs[functions % len(pairs), 0].repeat(offsets[1 : count + 1] - offsets[:count])
-                    y = np.where(self.label[row] == first_class, 1.0, -1.0)
+                    y = 2.0 * (self.label.take(row) == first_class) - 1
                 else:
                     y = self.target[row]
-                yield functions, Samples(offsets[: count + 1], row, y, weights.ravel()[cells])
-
-    def coefficient_row(self, pair: Integers, row: Integers) -> Integers:
-        is_second = self.label[row] != class_pairs(self.n_classes)[pair, 0]
-        return coefficient_rows(self.n_classes)[pair, is_second.view(np.uint8)]
+                yield functions, Samples(offsets[: count + 1], row, y, weights.take(picked))
 
     def _assemble(self, pair: Integers, row: Integers, value: Floats) -> tuple[Integers, Floats]:
         if self.n_classes <= 2:
@@ -122,16 +118,17 @@ class Trainer:
         used[row] = True
         support = used.nonzero()[0]
         coefficients = np.zeros((self.n_classes - 1, len(support)))
-        coefficients[self.coefficient_row(pair, row), used.cumsum()[row] - 1] = value
+        coefficients[coefficient_row(self.n_classes, pair, self.label[row]), used.cumsum()[row] - 1] = value
         return support, coefficients
 
-    def _look_up(self, starts: Sequence[Model], function: Integers, samples: Samples) -> Floats:
-        weighting, pair = np.divmod(function, len(class_pairs(self.n_classes)))
-        first, found = weighting.searchsorted(np.arange(len(starts) + 1)), np.zeros(len(function))
+    def _look_up(self, starts: Sequence[Model], functions: Integers, samples: Samples) -> Floats:
+        weighting, pair = np.divmod(functions, len(class_pairs(self.n_classes)))
+        line = coefficient_row(self.n_classes, samples.spread(pair), self.label.take(samples.row))
+        first, found = samples.offsets[weighting.searchsorted(np.arange(len(starts) + 1))], np.zeros(len(line))
         for k, start in enumerate(starts):
-            place = np.full(len(self.label), -1)
-            place[start.support] = np.arange(len(start.support))
-            own = first[k] + (place[samples.row[first[k] : first[k + 1]]] >= 0).nonzero()[0]
-            row = samples.row[own]
-            found[own] = start.coefficients[self.coefficient_row(pair[own], row), place[row]]
+            if len(start.support):
+                own, place = slice(first[k], first[k + 1]), np.full(len(self.label), -1)
+                place[start.support] = np.arange(len(start.support))
+                place = place.take(samples.row[own])
+                found[own] = start.coefficients.take(line[own] * len(start.support) + place) * (place >= 0)
         return found
