@@ -34,7 +34,6 @@ from ._validation import check_features, check_weights, count_rows
 
 if TYPE_CHECKING:
     from itertools import takewhile
-from traceback import walk_stack
 from typing_extensions import Self
 
 UNLIMITED = 2**62
@@ -133,7 +132,9 @@ class BaseSVM(BaseEstimator):
     def _watch(self, team: Team, data: Dataset) -> Any:
         if not self.verbose:
             return nullcontext()
-        return watching(team, type(self).__name__, len(class_pairs(data.n_classes)) * self._count_weightings(), self.tol)
+        return watching(
+            team, type(self).__name__, len(class_pairs(data.n_classes)) * self._count_weightings(), self.tol
+        )
 
     def _price(self) -> float:
         return float(getattr(self, "C", 1.0))
@@ -147,7 +148,14 @@ class BaseSVM(BaseEstimator):
         label = data.label[rows]
         largest = len(rows) if data.n_classes <= 2 else np.sort(np.bincount(label))[-2:].sum()
         kernel, origin = training_kernel(
-            spec, data.X, rows, problem_rows=largest, n_fits=n_fits * self._count_weightings(), balanced=self._balanced, cache_bytes=cache_bytes, team=team
+            spec,
+            data.X,
+            rows,
+            problem_rows=largest,
+            n_fits=n_fits * self._count_weightings(),
+            balanced=self._balanced,
+            cache_bytes=cache_bytes,
+            team=team,
         )
         target = None if data.target is None else data.target[rows]
         return Trainer(kernel, label, data.n_classes, target, team, origin)
@@ -186,7 +194,9 @@ class BaseSVM(BaseEstimator):
             self.support_vectors_, self.dual_coef_ = as_sparse(self.support_vectors_), as_sparse(self.dual_coef_)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.kkt_gap_ = model.report["gap"].copy()
-        self.n_iter_: Any = model.report["updates"].copy() if data.classes is not None else int(model.report["updates"][0])
+        self.n_iter_: Any = (
+            model.report["updates"].copy() if data.classes is not None else int(model.report["updates"][0])
+        )
         self.fit_status_ = int(model.report["status"].any())
         if self.fit_status_:
             warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=_callers_level())

@@ -97,7 +97,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         n_classes = len(self.classes_)
         if n_classes == 2:
             return self.classes_.take(self._evaluate(X)[:, 0] >= 0)
-        winners = self._evaluate(X, lambda n_rows: Scores(n_rows, n_classes, self.break_ties), lambda s: s.argmax(axis=1))
+        winners = self._evaluate(
+            X, lambda n_rows: Scores(n_rows, n_classes, self.break_ties), lambda s: s.argmax(axis=1)
+        )
         return self.classes_.take(winners)
 
     @available_if(_has_probabilities)

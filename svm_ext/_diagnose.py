@@ -74,7 +74,10 @@ class Diagnosis:
             columns |= {"support vectors": self.support_share}
         if self.epsilon is not None:
             columns |= {"epsilon": [self.epsilon]}
-        cells = [[name, *(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)] for name, values in columns.items()]
+        cells = [
+            [name, *(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)]
+            for name, values in columns.items()
+        ]
         padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
         return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
 
@@ -184,7 +187,10 @@ def _measure(svm: Any, entry: _Entry) -> dict[str, Any]:
             extra_primal = nu * bound.sum() * epsilon
         else:  # one group. If NuSVR's tube has no width, its two groups overlap, and each may have half the gap.
             ends -= [[epsilon], [-epsilon]]
-            gap, dual = (ends[:, 0].max() - ends[:, 1].min()) / (1 if nu is None else 2), dual - epsilon * abs(beta).sum()
+            gap, dual = (
+                (ends[:, 0].max() - ends[:, 1].min()) / (1 if nu is None else 2),
+                dual - epsilon * abs(beta).sum(),
+            )
         slack = abs(y - value) - epsilon
 
     slack, place = np.maximum(slack, 0), (beta != 0) * (1 + (abs(beta) >= bound * (1 - AT_BOUND)))

@@ -130,7 +130,7 @@ class NuRegression(EpsilonRegression):
 
     def pose(self, samples: Samples, tol: float, magnitude: Floats) -> Problems:
         problems = super().pose(samples, tol, magnitude)
-        if self.C < np.inf:  # in the limit any tube costs too much, which leaves interpolation
+        if np.inf > self.C:  # in the limit any tube costs too much, which leaves interpolation
             problems.group[1::2] = 1
             problems.totals = np.outer(self.C * self.nu * samples.sum(samples.weight) / 2, [1, -1])
         return problems

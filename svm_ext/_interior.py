@@ -57,7 +57,14 @@ class _Design:
 
 
 def interior_point(
-    Z: Floats, place: Integers, target: Floats, low: Floats, high: Floats, group: Integers, totals: Floats, negligible: float
+    Z: Floats,
+    place: Integers,
+    target: Floats,
+    low: Floats,
+    high: Floats,
+    group: Integers,
+    totals: Floats,
+    negligible: float,
 ) -> Floats:
     """The optimal beta, with the variables that belong at a bound exactly there. Variable v has row place[v] of Z."""
     M = _Design(Z, place, group)

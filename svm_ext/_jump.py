@@ -80,7 +80,9 @@ def jump(
         target = problem.target[chosen] - kernel.times(team, problem.row[used], held[used], problem.row[chosen])
         group = problem.group[chosen]
         totals = problem.totals[0] - np.bincount(problem.group, held, problem.totals.shape[1])
-        proposal = interior_point(Z, place, target, problem.low[chosen], problem.high[chosen], group, totals, problem.least_margin[0])
+        proposal = interior_point(
+            Z, place, target, problem.low[chosen], problem.high[chosen], group, totals, problem.least_margin[0]
+        )
 
     change, rows = proposal - beta[chosen], problem.row[chosen]
     slope = target - multiplier[group] - kernel.times(team, rows, beta[chosen] + change / 2, rows)

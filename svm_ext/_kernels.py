@@ -36,7 +36,15 @@ class KernelSpec(NamedTuple):
 
 
 def training_kernel(
-    spec: KernelSpec, X: Data, rows: Integers, *, problem_rows: int, n_fits: int, balanced: bool, cache_bytes: float, team: Team
+    spec: KernelSpec,
+    X: Data,
+    rows: Integers,
+    *,
+    problem_rows: int,
+    n_fits: int,
+    balanced: bool,
+    cache_bytes: float,
+    team: Team,
 ) -> tuple[Kernel, Floats | None]:
     """The kernel among these rows of X, and the point to which their origin was moved, if it was.
 
@@ -47,7 +55,9 @@ def training_kernel(
     origin = None
     if callable(function := spec.kind):
         size = len(rows)
-        kernel = FunctionKernel(lambda a, b: call(function, take(X, rows[a]), take(X, rows[b]), len(a), len(b)), size, size)
+        kernel = FunctionKernel(
+            lambda a, b: call(function, take(X, rows[a]), take(X, rows[b]), len(a), len(b)), size, size
+        )
         kernel.magnitude = np.sqrt(abs(diagonal(kernel, np.arange(size), team)))
     elif spec.kind == "precomputed":
         kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))

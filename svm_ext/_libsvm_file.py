@@ -55,7 +55,9 @@ class ModelFile:
         yield "SV\n"
         entry = "{}:{:.0f}" if self.header["kernel_type"] == ["precomputed"] else "{}:{!r}"
         for coefficients, (start, stop) in zip(self.coefficients.T, pairwise(self.vectors.indptr), strict=True):
-            entries = map(entry.format, self.vectors.indices[start:stop].tolist(), self.vectors.data[start:stop].tolist())
+            entries = map(
+                entry.format, self.vectors.indices[start:stop].tolist(), self.vectors.data[start:stop].tolist()
+            )
             yield " ".join([*map(repr, coefficients.tolist()), *entries]) + "\n"
 
     @classmethod
@@ -166,7 +168,11 @@ def _check_header(header: dict[str, list]) -> None:
 
 
 def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]:
-    (total,), width, precomputed = header["total_sv"], header["nr_class"][0] - 1, header["kernel_type"] == ["precomputed"]
+    (total,), width, precomputed = (
+        header["total_sv"],
+        header["nr_class"][0] - 1,
+        header["kernel_type"] == ["precomputed"],
+    )
     coefficients, indices, values, bounds = [], [np.empty(0)], [np.empty(0)], [0]
     for words in lines:
         if len(coefficients) == total:

@@ -44,7 +44,9 @@ def optimize(
     if controls.hard_margin:
         problems = _capped(kernel, problems)
     patience, least_updates = first_patience(kernel, problems)
-    gradient, outcomes = solve(kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, False)
+    gradient, outcomes = solve(
+        kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, False
+    )
     report = np.zeros(len(outcomes), REPORT)
     unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
     if problems.least_margin[0]:

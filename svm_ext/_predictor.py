@@ -28,7 +28,10 @@ _prepared: WeakKeyDictionary[Any, "Predictor"] = WeakKeyDictionary()
 def predictor_of(estimator: Any, team: Team) -> "Predictor":
     """The estimator's predictor. It is made anew whenever one of the fitted arrays has been replaced."""
     arrays = (estimator.support_, estimator.support_vectors_, estimator.dual_coef_, estimator.intercept_)
-    stamp = ([(id(array), getattr(array, "shape", None)) for array in arrays], np.asarray(estimator.n_support_).tobytes())
+    stamp = (
+        [(id(array), getattr(array, "shape", None)) for array in arrays],
+        np.asarray(estimator.n_support_).tobytes(),
+    )
     known = _prepared.get(estimator)
     if known is None or known.stamp != stamp:
         known = _prepared[estimator] = Predictor(estimator, team)
@@ -104,9 +107,9 @@ class Predictor:
     def _kernel(self, X: Data, rows: Integers, team: Team) -> Kernel:
         if callable(function := self.spec.kind):
             return FunctionKernel(
-                lambda vectors, queries: call(
-                    function, take(X, queries), take(self.samples, vectors), len(queries), len(vectors)
-                ).T,
+                lambda vectors, queries: (
+                    call(function, take(X, queries), take(self.samples, vectors), len(queries), len(vectors)).T
+                ),
                 self.expansion.n_vectors,
                 len(rows),
             )

@@ -29,7 +29,12 @@ class Fit(NamedTuple):
 
 
 def fit_related(
-    estimator: BaseSVM, settings: Sequence[dict[str, Any]], X: Data, y: Any, sample_weight: Any, folds: Sequence[Integers]
+    estimator: BaseSVM,
+    settings: Sequence[dict[str, Any]],
+    X: Data,
+    y: Any,
+    sample_weight: Any,
+    folds: Sequence[Integers],
 ) -> Iterator[Fit]:
     """Fit a copy of `estimator` for each setting of PATH_PARAMETERS, on each fold's rows.
 
@@ -86,7 +91,9 @@ class _Path:
     def _solve(self, candidate: BaseSVM, weightings: dict[int, Floats]) -> dict[int, BaseSVM | Exception]:
         check_parameters(type(candidate).__name__, vars(candidate))
         members, price = [copy(candidate) for _ in weightings], candidate._price()
-        weights = np.array([m._weigh(self.data, counts) for m, counts in zip(members, weightings.values(), strict=True)])
+        weights = np.array(
+            [m._weigh(self.data, counts) for m, counts in zip(members, weightings.values(), strict=True)]
+        )
         known = [self.last[fold] for fold in weightings if fold in self.last]
         starts = [model.repriced(old, price) for model, old in known] if len(known) == len(weightings) else []
         with candidate._team() as team:

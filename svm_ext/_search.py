@@ -96,7 +96,9 @@ class SVMGridSearchCV(GridSearchCV):
         -------
         self
         """
-        check_parameters(type(self).__name__, {name: getattr(self, name) for name in ("error_score", "refit", "n_jobs")})
+        check_parameters(
+            type(self).__name__, {name: getattr(self, name) for name in ("error_score", "refit", "n_jobs")}
+        )
         X, y = indexable(X, y)
         candidates = list(ParameterGrid(self.param_grid))
         several = isinstance(self.scoring, list | tuple | set | dict)
@@ -111,14 +113,21 @@ class SVMGridSearchCV(GridSearchCV):
             raise ValueError("There is nothing to search: cv gave no splits, or param_grid no candidates.")
 
         sides = ("test", "train") if self.return_train_score else ("test",)
-        evaluator = Evaluator(self.estimator, candidates, fit_params, scorer, score_params, sides, self.error_score == "raise")
+        evaluator = Evaluator(
+            self.estimator, candidates, fit_params, scorer, score_params, sides, self.error_score == "raise"
+        )
         results = sorted(self._run(evaluator, splits, X, y), key=lambda result: (result.candidate, result.split))
         _report_failures(results, self.error_score)
         scored = next(result.scores["test"] for result in results if not result.failure)
         metrics = list(scored) if isinstance(scored, dict) else None
         table = _tabulate(candidates, results, sides, metrics, self.error_score)
 
-        fitted = {"cv_results_": table, "n_splits_": len(splits), "multimetric_": metrics is not None, "scorer_": scorer}
+        fitted = {
+            "cv_results_": table,
+            "n_splits_": len(splits),
+            "multimetric_": metrics is not None,
+            "scorer_": scorer,
+        }
         if several:
             named = self.scoring if isinstance(self.scoring, dict) else {name: name for name in self.scoring}
             fitted["scorer_"] = {name: check_scoring(self.estimator, scoring) for name, scoring in named.items()}
@@ -216,7 +225,9 @@ def _tabulate(
         for side in sides:
             means = summarise(f"{side}_{metric}", [score(result, side, metric) for result in results], by_split=True)
             if side == "test":
-                table[f"rank_test_{metric}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(np.int32)
+                table[f"rank_test_{metric}"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(
+                    np.int32
+                )
     return table
 
 

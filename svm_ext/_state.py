@@ -13,7 +13,13 @@ SPARSE_TYPES = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 
 def store(attributes: dict[str, Any]) -> dict[str, Any]:
     sparse = {
-        name: ("csr_matrix" if sp.isspmatrix(value) else "csr_array", value.data, value.indices, value.indptr, value.shape)
+        name: (
+            "csr_matrix" if sp.isspmatrix(value) else "csr_array",
+            value.data,
+            value.indices,
+            value.indptr,
+            value.shape,
+        )
         for name, value in attributes.items()
         if sp.issparse(value) and value.format == "csr"
     }

@@ -53,7 +53,11 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
     grid, ax = _like(X, np.column_stack([across.ravel(), up.ravel()])), ax or plt.gca()
     classes = model.classes_ if is_classifier(svm) else np.array([-1, 1])
     names = classes if is_classifier(svm) else ["outlier", "inlier"]
-    colours = plt.get_cmap("tab10")(range(10)) if len(classes) <= 10 else plt.get_cmap("turbo")(np.linspace(0, 1, len(classes)))
+    colours = (
+        plt.get_cmap("tab10")(range(10))
+        if len(classes) <= 10
+        else plt.get_cmap("turbo")(np.linspace(0, 1, len(classes)))
+    )
 
     if len(classes) == 2:
         values = model.decision_function(grid).reshape(across.shape)
@@ -111,7 +115,9 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
     return ax
 
 
-def search(result: Any, x: str | None = None, y: str | None = None, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def search(
+    result: Any, x: str | None = None, y: str | None = None, *, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a search's mean test scores as a heat map, and frame the best.
 
     Parameters
@@ -146,7 +152,9 @@ def search(result: Any, x: str | None = None, y: str | None = None, *, metric: s
     x, y = (name or (spare.pop(0) if spare else None) for name in (x, y))
     columns, rows = (list(dict.fromkeys(ticks(name))) for name in (x, y))
     scores = np.full((len(rows), len(columns)), np.nan)
-    np.fmax.at(scores, (list(map(rows.index, ticks(y))), list(map(columns.index, ticks(x)))), table[f"mean_test_{metric}"])
+    np.fmax.at(
+        scores, (list(map(rows.index, ticks(y))), list(map(columns.index, ticks(x)))), table[f"mean_test_{metric}"]
+    )
 
     ax = ax or plt.gca()
     image = ax.imshow(scores, origin="lower", aspect="auto")
@@ -158,7 +166,9 @@ def search(result: Any, x: str | None = None, y: str | None = None, *, metric: s
         colour = "black" if image.norm(scores[row, column]) > 0.5 else "white"
         ax.text(column, row, f"{scores[row, column]:.3f}", ha="center", va="center", color=colour, fontsize="small")
     row, column = np.unravel_index(np.nanargmax(scores), scores.shape)
-    ax.add_patch(plt.Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False))
+    ax.add_patch(
+        plt.Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False)
+    )
     return ax
 
 

@@ -20,7 +20,9 @@ def random_problem(seed):
     y = np.sin(plain @ rng.standard_normal(features) / features**0.5) + rng.choice([0.05, 0.5]) * rng.standard_normal(n)
     weight = rng.integers(1, 4, n) * 1.0 if rng.random() < 0.3 else None
 
-    model = ESTIMATORS[seed % 5](kernel=KERNELS[seed // 5 % 4], degree=int(rng.integers(2, 5)), coef0=rng.choice([0, 1]))
+    model = ESTIMATORS[seed % 5](
+        kernel=KERNELS[seed // 5 % 4], degree=int(rng.integers(2, 5)), coef0=rng.choice([0, 1])
+    )
     model.gamma = 10 ** rng.uniform(-1.5, 0.5) / (features * X.var() or 1)
     if isinstance(model, SVC | NuSVC):
         y = y.argsort().argsort() * rng.integers(2, 4) // n
