@@ -88,7 +88,9 @@ cdef int compress_rows(void* context, Member* me, Py_ssize_t first, Py_ssize_t s
     return 0
 
 
-def renumbered(const double[::1] values, const index[::1] features, start, stop, const index[::1] number, index n_common):
+def renumbered(
+    const double[::1] values, const index[::1] features, start, stop, const index[::1] number, index n_common
+):
     """The values, features and row bounds of sparse rows, with each feature replaced by its `number`.
 
     The numbers below `n_common` must keep the features' order, and so must the others.

@@ -22,3 +22,8 @@ cdef class Expansion:
     cdef double[::1] coefficient
     cdef const index[::1] vectors
     cdef const double[::1] intercept
+
+
+cdef inline Py_ssize_t pair_number(Py_ssize_t i, Py_ssize_t j, Py_ssize_t n_classes) noexcept nogil:
+    """The function of classes i < j."""
+    return i * (2 * n_classes - i - 3) // 2 + j - 1

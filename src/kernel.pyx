@@ -45,8 +45,9 @@ cdef class Kernel:
         cdef const index[::1] view = checked(rows, self.n_rows, ascending=True)
         cdef Request request = Request(<void*>self, &view[0], NULL, len(view), &view[0], len(view), NULL, 0, 0)
         if self.cache is not None and len(view) <= self.cache.capacity:
+            cost = self.apply_cost(len(view), self.cache.strip_width)
             with nogil:
-                parallel(&team.leader, read_strips, &request, self.cache.n_strips, self.apply_cost(request.n_rows, self.cache.strip_width))
+                parallel(&team.leader, read_strips, &request, self.cache.n_strips, cost)
 
     def values(self, Team team, rows, columns):
         """The matrix K[rows][:, columns]."""
@@ -73,7 +74,8 @@ cdef class Kernel:
         if len(rows) and len(columns):
             with nogil:
                 self.apply(
-                    &team.leader, &row_view[0], &coefficients[0], len(row_view), &column_view[0], len(column_view), &sums[0]
+                    &team.leader, &row_view[0], &coefficients[0], len(row_view),
+                    &column_view[0], len(column_view), &sums[0],
                 )
         return out[:len(columns)]
 
@@ -141,7 +143,7 @@ cdef int serve(Kernel kernel, Member* me, Request request) except -1 nogil:
         cached = cost_through_cache(kernel, &request)
         if cached < direct:
             return parallel(me, read_strips, &request, kernel.cache.n_strips, cached / kernel.cache.n_strips)
-    request.tile_width = tile_width(kernel, request.n_columns, (<Team>me.team).size if me.depth == 0 else 1)
+    request.tile_width = tile_width(kernel, request.n_columns, (<Team>me.team).size)
     cdef Py_ssize_t tiles = pieces(request.n_columns, request.tile_width)
     return parallel(me, compute_tiles, &request, tiles, direct / tiles)
 
@@ -160,7 +162,9 @@ cdef int compute_tiles(void* context, Member* me, Py_ssize_t first, Py_ssize_t s
     return 0
 
 
-cdef int compute_tile(Kernel kernel, Member* me, const Request* request, Py_ssize_t left, Py_ssize_t width) except -1 nogil:
+cdef int compute_tile(
+    Kernel kernel, Member* me, const Request* request, Py_ssize_t left, Py_ssize_t width
+) except -1 nogil:
     cdef void** out = scratch_tile(me, kernel, min(kernel.tile_rows, request.n_rows), width)
     cdef Py_ssize_t top = 0, height, r
     cdef Panel panel
@@ -252,6 +256,7 @@ cdef int fetch(
     Kernel kernel, Member* me, Py_ssize_t strip, Py_ssize_t width, const index* rows, Py_ssize_t count, void** found
 ) except -1 nogil:
     """Point `found` at the rows' values in this strip, computing those that are absent."""
+    cdef const index* columns = &kernel.every_column[strip * kernel.cache.strip_width]
     cdef index missing[CACHE_BATCH]
     cdef void* out[CACHE_BATCH]
     cdef Py_ssize_t r, left = 0, n_missing = 0
@@ -266,9 +271,7 @@ cdef int fetch(
             missing[n_missing], out[n_missing] = rows[r], found[r]
             n_missing += 1
     while n_missing and left < width:
-        kernel.open(
-            me, &kernel.every_column[strip * kernel.cache.strip_width + left], min(kernel.tile_columns, width - left), &panel
-        )
+        kernel.open(me, columns + left, min(kernel.tile_columns, width - left), &panel)
         kernel.fill(missing, n_missing, &panel, out)
         kernel.close(&panel)
         left += kernel.tile_columns
@@ -284,7 +287,8 @@ ctypedef fused word:
 
 
 cdef void gather(
-    const Request* request, word** rows, Py_ssize_t top, Py_ssize_t height, Py_ssize_t origin, Py_ssize_t first, Py_ssize_t stop
+    const Request* request, word** rows, Py_ssize_t top, Py_ssize_t height,
+    Py_ssize_t origin, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     cdef Py_ssize_t r, c
     cdef word* out

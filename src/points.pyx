@@ -9,7 +9,6 @@ from .team cimport Team, parallel
 import numpy as np
 
 
-
 cdef enum:
     MOST_LANES = 16
     WIDEST_PANEL = 2048  # points; with more, a row of results falls out of the first-level cache
@@ -28,8 +27,11 @@ cdef class Points:
         cdef Py_ssize_t i, stored = 0, rare = 0, size = len(values)
         cdef int64_t k
         self.values, self.features, self.start, self.stop = values, features, start, stop
-        self.loops, self.count, self.n_features, self.n_common = loops_for(values.itemsize), len(start), n_features, n_common
-        self.rows = Rows(first_of(value_bytes), NULL, first_of(starts), NULL, first_of(stops), NULL, n_features, n_common)
+        self.loops = loops_for(values.itemsize)
+        self.count, self.n_features, self.n_common = len(start), n_features, n_common
+        self.rows = Rows(
+            first_of(value_bytes), NULL, first_of(starts), NULL, first_of(stops), NULL, n_features, n_common
+        )
         for i in range(self.count):
             if not 0 <= starts[i] <= stops[i] <= size:
                 raise ValueError("A row lies outside the array of values.")
@@ -61,9 +63,8 @@ cdef class Points:
                 memset(reserve(table, table_size), 0, table_size)
         cdef size_t itemsize = self.loops.itemsize, size = lines * round_up(count, self.loops.lanes) * itemsize
         cdef char* memory = <char*>reserve(&me.scratch[<int>PANEL_VALUES], size + listed * (itemsize + sizeof(index)))
-        panel[0] = Panel(
-            &self.rows, members, count, memory, <Postings*>table.data, <index*>(memory + size + listed * itemsize), memory + size
-        )
+        cdef index* listed_members = <index*>(memory + size + listed * itemsize)
+        panel[0] = Panel(&self.rows, members, count, memory, <Postings*>table.data, listed_members, memory + size)
         self.loops.pack(panel)
         return 0
 
@@ -72,8 +73,9 @@ cdef class Points:
         norms = np.empty(self.count, self.values.dtype)
         cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
         cdef Measuring job = Measuring(<void*>self, <char*>first_of(norm_bytes))
+        cdef double cost = MOST_LANES * self.mean_length * COPY_COST
         with nogil:
-            parallel(&team.leader, measure_points, &job, pieces(self.count, MOST_LANES), MOST_LANES * self.mean_length * COPY_COST)
+            parallel(&team.leader, measure_points, &job, pieces(self.count, MOST_LANES), cost)
         self.norms, self.rows.norms, self.longest_norm = norms, job.norms, sqrt(norms.max(initial=0))
 
 

@@ -4,7 +4,7 @@ from libc.math cimport exp, fabs, log, log1p
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 
-from .expansion cimport Readout
+from .expansion cimport Readout, pair_number
 from .team cimport Member, Team, parallel
 
 import numpy as np
@@ -73,7 +73,8 @@ cdef (double, double) fit_sigmoid(Sample sample) noexcept nogil:
         return 0, b
     for _ in range(NEWTON_STEPS):
         determinant = loss.aa * loss.bb - loss.ab * loss.ab
-        da, db = (loss.ab * loss.b - loss.bb * loss.a) / determinant, (loss.ab * loss.a - loss.aa * loss.b) / determinant
+        da = (loss.ab * loss.b - loss.bb * loss.a) / determinant
+        db = (loss.ab * loss.a - loss.aa * loss.b) / determinant
         slope, step = loss.a * da + loss.b * db, 1
         while -slope * step > NEWTON_TOL:
             trial = loss_at(&sample, a + step * da, b + step * db)
@@ -95,7 +96,8 @@ cdef struct Samples:
 
 
 def fit_sigmoids(
-    const int64_t[::1] offsets, const double[::1] value, const uint8_t[::1] positive, const double[::1] weight, Team team
+    const int64_t[::1] offsets, const double[::1] value, const uint8_t[::1] positive, const double[::1] weight,
+    Team team,
 ):
     """A row (A, B) for each slice of the samples."""
     out = np.empty((len(offsets) - 1, 2))
@@ -132,7 +134,7 @@ cdef class Probabilities(Readout):
         self.out = self.result = np.zeros((n_queries, len(present)))
 
     cdef int read(self, double* values, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t c, i, j, a, b, pair, k = self.present.shape[0], n_classes = self.out.shape[1]
+        cdef Py_ssize_t c, i, j, pair, k = self.present.shape[0], n_classes = self.out.shape[1]
         cdef double* Q = <double*>malloc(k * (k + 2) * sizeof(double))
         if Q == NULL:
             raise MemoryError
@@ -143,8 +145,7 @@ cdef class Probabilities(Readout):
                 Q[i * k + i] = p[i] = 0
             for i in range(k):
                 for j in range(i + 1, k):
-                    a, b = self.present[i], self.present[j]
-                    pair = a * (2 * n_classes - a - 3) // 2 + b - 1
+                    pair = pair_number(self.present[i], self.present[j], n_classes)
                     z = self.slope[pair] * values[pair * stride + c] + self.offset[pair]
                     r = min(max(sigmoid(z), LEAST_PAIRWISE), 1 - LEAST_PAIRWISE)
                     Q[i * k + i] += (1 - r) * (1 - r)

@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 from libc.stdlib cimport calloc, free
 
-from .expansion cimport Readout
+from .expansion cimport Readout, pair_number
 
 import numpy as np
 
@@ -54,4 +54,40 @@ cdef class Scores(Readout):
                 total = sums[i * count + c] * self.confidence
                 self.out[first + c, i] = votes[i * count + c] + total / (3 * (fabs(total) + 1))
         free(votes)
+        return 0
+
+
+cdef class SureWinners(Readout):
+    """The class that beats every other by more than the values may be off, or -1 where none does.
+
+    Function f may be off by `error[f] + error_per_norm[f] * norms[query]`.
+    """
+
+    cdef Py_ssize_t n_classes
+    cdef Py_ssize_t[::1] out
+    cdef const double[::1] error, error_per_norm
+    cdef const float[::1] norms
+
+    def __init__(self, Py_ssize_t n_classes, error, error_per_norm, norms):
+        self.n_queries, self.n_classes, self.n_functions = len(norms), n_classes, n_classes * (n_classes - 1) // 2
+        if not len(error) == len(error_per_norm) == self.n_functions:
+            raise ValueError("There must be an error for each function.")
+        self.error, self.error_per_norm, self.norms = error, error_per_norm, norms
+        self.out = self.result = np.empty(len(norms), np.intp)
+
+    cdef int read(self, double* values, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t c, rival, champion, f
+        cdef double lead
+        cdef bint sure
+        for c in range(count):
+            champion, sure = 0, True
+            for rival in range(1, self.n_classes):  # a class that beats all survives a knock-out
+                if not values[pair_number(champion, rival, self.n_classes) * stride + c] > 0:
+                    champion = rival
+            for rival in range(self.n_classes):
+                if rival != champion:
+                    f = pair_number(min(champion, rival), max(champion, rival), self.n_classes)
+                    lead = values[f * stride + c] * (1 if champion < rival else -1)
+                    sure &= lead > self.error[f] + self.error_per_norm[f] * self.norms[first + c]
+            self.out[first + c] = champion if sure else -1
         return 0

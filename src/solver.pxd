@@ -55,7 +55,7 @@ cdef class Solver:
     cdef index* spare_members  # two stacks, for the levels of shrinking
     cdef double* spare_values
 
-    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* outcome) except -1 nogil
+    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* out) except -1 nogil
     cdef index* allocate(self) except NULL nogil
     cdef double work(self) noexcept nogil
     cdef double tolerance(self, const Survey* found) noexcept nogil

@@ -5,7 +5,18 @@ from libc.string cimport memset
 from .block cimport Allowance
 from .buffer cimport release, reserve
 from .team cimport Team, poll
-from .variables cimport FREE, VERIFIED, contenders, doubtful, make_feasible, marked, multiplier, pull_back, survey, without
+from .variables cimport (
+    FREE,
+    VERIFIED,
+    contenders,
+    doubtful,
+    make_feasible,
+    marked,
+    multiplier,
+    pull_back,
+    survey,
+    without,
+)
 from .working_set cimport choose_block
 
 # Up to this size a problem is one block of float64 SMO, the same for every kernel and storage.
@@ -47,7 +58,7 @@ cdef class Solver:
     def __dealloc__(self):
         release(&self.arrays)
 
-    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* outcome) except -1 nogil:
+    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* out) except -1 nogil:
         self.me, self.x, self.limits = me, x, limits
         self.updates, self.block_work, self.typical, self.stuck = 0, 0, 0, False
         cdef Subset everything = Subset(self.allocate(), x.count)
@@ -61,12 +72,12 @@ cdef class Solver:
         self.verify(<Kernel>kernel, everything)
 
         cdef Survey found = survey(&self.x, everything)
-        memset(outcome, 0, sizeof(Outcome))
+        memset(out, 0, sizeof(Outcome))
         for group in range(x.n_groups):
-            outcome.top[group], outcome.bottom[group] = found.top[group], found.bottom[group]
-            outcome.multiplier[group] = multiplier(&found, group)
-        outcome.gap, outcome.tol, outcome.rounding = found.gap, self.tolerance(&found), self.rounding()
-        outcome.floor, outcome.updates = self.floor(&found), self.updates
+            out.top[group], out.bottom[group] = found.top[group], found.bottom[group]
+            out.multiplier[group] = multiplier(&found, group)
+        out.gap, out.tol, out.rounding = found.gap, self.tolerance(&found), self.rounding()
+        out.floor, out.updates = self.floor(&found), self.updates
         (<Team>me.team).gap = found.gap
         return 0
 
@@ -237,17 +248,18 @@ cdef class Solver:
     cdef void reweigh(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
         cdef Py_ssize_t k
         cdef index v
-        cdef double now, then
+        cdef double magnitude, now, then
         cdef Py_ssize_t n_free = 0
         self.magnitude, self.typical, self.stuck = 0, 0, True
         for k in range(moved.count):
             v = moved.members[k]
             self.stuck &= self.x.beta[v] == before[k]
-            now, then = self.x.beta[v] * self.exact.magnitude[self.x.row[v]], before[k] * self.exact.magnitude[self.x.row[v]]
+            magnitude = self.exact.magnitude[self.x.row[v]]
+            now, then = self.x.beta[v] * magnitude, before[k] * magnitude
             self.mass += fabs(now) - fabs(then)
             self.squares += now**2 - then**2
             if self.x.state[v] & FREE == FREE:
-                self.magnitude = max(self.magnitude, self.exact.magnitude[self.x.row[v]])
+                self.magnitude = max(self.magnitude, magnitude)
                 self.typical += kernel.magnitude[self.x.row[v]]
                 n_free += 1
         self.typical /= max(n_free, 1)

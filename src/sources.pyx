@@ -119,7 +119,8 @@ cdef class MatrixKernel(Kernel):
 
     def __init__(self, const double[::1] values, row_offsets, column_offsets):
         if len(row_offsets) and len(column_offsets):
-            if min(row_offsets.min(), column_offsets.min()) < 0 or row_offsets.max() + column_offsets.max() >= len(values):
+            least, most = min(row_offsets.min(), column_offsets.min()), row_offsets.max() + column_offsets.max()
+            if least < 0 or most >= len(values):
                 raise ValueError("An index lies outside the precomputed kernel.")
         self.entries, self.row_offsets, self.column_offsets = values, row_offsets, column_offsets
         self.n_rows, self.n_columns = len(row_offsets), len(column_offsets)

@@ -55,7 +55,9 @@ cdef void combine(
                 w[k] += coefficient * values[start + k]
 
 
-cdef void project(const Rows* points, const index* rows, const double* w, Py_ssize_t count, double* sums) noexcept nogil:
+cdef void project(
+    const Rows* points, const index* rows, const double* w, Py_ssize_t count, double* sums
+) noexcept nogil:
     cdef const real* values = <const real*>points.values
     cdef double total
     cdef int64_t r, k

@@ -47,7 +47,9 @@ cdef Subset choose_block(Variables* x, Subset among, const Survey* found, Py_ssi
     return Subset(out, count)
 
 
-cdef void rank(const Variables* x, Subset among, const Survey* found, int stays, index* keys, index* counts) noexcept nogil:
+cdef void rank(
+    const Variables* x, Subset among, const Survey* found, int stays, index* keys, index* counts
+) noexcept nogil:
     """Give each variable the key ranking * BINS + bin, and count the keys."""
     cdef double middle[2]
     cdef double scale[2]

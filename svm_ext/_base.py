@@ -16,7 +16,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _state
-from ._core.expansion import Readout
 from ._core.team import Team
 from ._dataset import Dataset
 from ._formulations import Formulation
@@ -24,7 +23,7 @@ from ._kernels import KernelSpec, scale_gamma, training_kernel
 from ._optimize import Controls, explain
 from ._pairs import class_pairs
 from ._parameters import check_parameters
-from ._predictor import predictor_of, primal_weights
+from ._predictor import Predictor, predictor_of, primal_weights
 from ._progress import watching
 from ._storage import as_sparse, dense, take
 from ._threads import make_team
@@ -52,6 +51,7 @@ class BaseSVM(BaseEstimator):
     n_jobs: int | None
     warm_start: bool
 
+    _kernel: tuple  # a KernelSpec's values, as they were at the fit
     _balanced = True  # the dual coefficients sum to zero
 
     def _keep(self, parameters: dict[str, Any]) -> None:
@@ -87,7 +87,7 @@ class BaseSVM(BaseEstimator):
         -------
         self
         """
-        before = vars(self).copy()
+        before = self.__dict__.copy()
         try:
             data = self._check(X, y, sample_weight)
             weight = self._weigh(data, data.sample_weight)
@@ -102,10 +102,10 @@ class BaseSVM(BaseEstimator):
         return self
 
     def _check(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dataset:
-        check_parameters(type(self).__name__, vars(self))
+        check_parameters(type(self).__name__, self.__dict__)
         if callable(self.kernel):
             for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         X = check_features(self, X, self.kernel, reset=True)
         if count_rows(X) == 0:
             raise ValueError("X has no samples.")
@@ -201,14 +201,12 @@ class BaseSVM(BaseEstimator):
         if self.fit_status_:
             warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=_callers_level())
 
-    def _evaluate(
-        self, X: Data, readout: Callable[[int], Readout] | None = None, reduce: Callable[[Floats], Any] | None = None
-    ) -> np.ndarray:
-        """The decision values of X, a column for each function, or what `readout` and `reduce` make of them."""
+    def _evaluate(self, X: Data, method: Callable[..., np.ndarray] = Predictor.values, *arguments: Any) -> np.ndarray:
+        """Check X, and hand it to a method of the model's predictor."""
         self._check_fitted()
         X = check_features(self, X, self._kernel[0], reset=False)
         with self._team() as team:
-            return predictor_of(self, team).evaluate(X, team, readout, reduce)
+            return method(predictor_of(self, team), X, team, *arguments)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -226,7 +224,7 @@ class BaseSVM(BaseEstimator):
         return weights
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "dual_coef_" in vars(self)
+        return "dual_coef_" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -235,10 +233,10 @@ class BaseSVM(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return _state.store(vars(self))
+        return _state.store(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_state.restore(state))
+        self.__dict__.update(_state.restore(state))
 
 
 def _callers_level() -> int:

@@ -11,12 +11,11 @@ from sklearn.utils.metaestimators import available_if
 
 from ._base import BaseSVM
 from ._calibration import N_FOLDS, calibrate
-from ._core.probability import Probabilities
-from ._core.readouts import Scores
 from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import CClassification, NuClassification
 from ._kernels import KernelSpec
+from ._predictor import Predictor
 from ._training import Model, Trainer
 from ._types import Data, Floats, Integers
 from ._validation import check_labels
@@ -72,12 +71,9 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             confidence that is too small to outweigh one.
         """
         self._check_fitted()
-        n_classes = len(self.classes_)
-        if n_classes == 2:
+        if len(self.classes_) == 2:
             return self._evaluate(X)[:, 0]
-        if self.decision_function_shape == "ovo":
-            return self._evaluate(X)
-        return self._evaluate(X, lambda n_rows: Scores(n_rows, n_classes, confidence=True))
+        return self._evaluate(X, Predictor.values if self.decision_function_shape == "ovo" else Predictor.scores)
 
     def predict(self, X: Data) -> np.ndarray:
         """Predict the class that wins most of its pairs.
@@ -94,13 +90,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self._check_fitted()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties needs decision_function_shape='ovr'.")
-        n_classes = len(self.classes_)
-        if n_classes == 2:
-            return self.classes_.take(self._evaluate(X)[:, 0] >= 0)
-        winners = self._evaluate(
-            X, lambda n_rows: Scores(n_rows, n_classes, self.break_ties), lambda s: s.argmax(axis=1)
-        )
-        return self.classes_.take(winners)
+        return self.classes_.take(self._evaluate(X, Predictor.winners, self.break_ties))
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Data) -> Floats:
@@ -120,9 +110,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if len(self.probA_) == 0:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         slope = np.array(self.probA_, np.float64) * (-1 if len(self.classes_) == 2 else 1)
-        offset = np.ascontiguousarray(self.probB_, np.float64)
-        present = (self.n_support_ > 0) | (not self.n_support_.any())  # a class with weight has support vectors
-        return self._evaluate(X, lambda n_rows: Probabilities(n_rows, slope, offset, present))
+        return self._evaluate(X, Predictor.probabilities, slope, np.ascontiguousarray(self.probB_, np.float64))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Data) -> Floats:

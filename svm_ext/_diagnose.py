@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from math import isfinite
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,7 +151,7 @@ def _entries(svm: BaseSVM, data: Dataset, weight: Floats) -> Iterator[_Entry]:
         predictor = predictor_of(svm, team)
         for own, rows in zip(functions, members, strict=True):
             X = take(data.X, rows) if data.n_classes > 1 else data.X
-            values[:, rows] = predictor.evaluate(X, team, reduce=partial(np.take, indices=own, axis=1)).T
+            values[:, rows] = predictor.values(X, team, own).T
     for function, pair in enumerate(class_pairs(data.n_classes)):
         rows = np.sort(np.concatenate([members[c] for c in pair]))
         is_first = data.label[rows] == pair[0]
@@ -159,57 +160,74 @@ def _entries(svm: BaseSVM, data: Dataset, weight: Floats) -> Iterator[_Entry]:
         yield _Entry(rows, y, weight[rows], coefficients[line, rows], values[line, rows], svm.intercept_[function])
 
 
-def _measure(svm: Any, entry: _Entry) -> dict[str, Any]:
-    """Each formulation is an SVC in disguise: rows pay `price` for each unit by which they miss a target."""
-    rows, y, weight, beta, value, intercept = entry
-    nu, price, epsilon = getattr(svm, "nu", None), getattr(svm, "C", 1.0), None
-    norm = max(0.0, beta @ (value - intercept))  # ||w||^2
-    extra_primal, gap_unit, dual = 0.0, 1.0, beta @ y - norm / 2
-    if is_classifier(svm):
-        if nu is not None and beta.any():
-            price = abs(beta).sum() / (nu * weight.sum())
-            gap_unit = 1 / price  # the solver's scale, on which coefficients are at most their weights
-        slack, sides = 1 - y * value, [(y - value, beta, y)]
-    elif is_regressor(svm):
-        sides = [(y - value, np.maximum(beta, 0), np.ones(len(y))), (y - value, np.minimum(beta, 0), -np.ones(len(y)))]
-    else:
-        slack, sides, extra_primal = -value, [(-value, beta, np.ones(len(y)))], intercept * beta.sum()
+class _Terms(NamedTuple):
+    """What differs between the formulations."""
 
-    bound = np.multiply(price, weight, out=np.zeros(len(weight)), where=weight > 0)
-    if is_classifier(svm) and nu is not None:
-        sides = [(y - value, beta * (y == sign), y * (y == sign)) for sign in (1, -1)]
-    ends = np.array([_extremes(gradient, part, sign, bound) for gradient, part, sign in sides])
-    gap = (ends[:, 0] - ends[:, 1]).max()
-    if is_regressor(svm):
-        epsilon = getattr(svm, "epsilon", 0.0)
-        if nu is not None and abs(beta).sum() >= nu * bound.sum() * (1 - AT_BOUND):
-            epsilon = max(0.0, float(np.mean(ends[0][np.isfinite(ends[0])])))
-            extra_primal = nu * bound.sum() * epsilon
-        else:  # one group. If NuSVR's tube has no width, its two groups overlap, and each may have half the gap.
-            ends -= [[epsilon], [-epsilon]]
-            gap, dual = (
-                (ends[:, 0].max() - ends[:, 1].min()) / (1 if nu is None else 2),
-                dual - epsilon * abs(beta).sum(),
-            )
-        slack = abs(y - value) - epsilon
+    price: float  # of a unit of slack
+    miss: Floats  # by how much each row misses its target; negative if it has room
+    gap: float
+    linear_dual: float  # the objectives' terms besides ||w||^2 / 2 and the slack
+    linear_primal: float = 0.0
+    epsilon: float | None = None
 
-    slack, place = np.maximum(slack, 0), (beta != 0) * (1 + (abs(beta) >= bound * (1 - AT_BOUND)))
+
+def _classification(svm: Any, entry: _Entry) -> _Terms:
+    _, y, weight, beta, value, _ = entry
+    if hasattr(svm, "C") or not beta.any():
+        price = getattr(svm, "C", 1.0)
+        top, bottom = _extremes(y - value, beta, y * _bounds(price, weight))
+        return _Terms(price, 1 - y * value, top - bottom, beta @ y)
+    price = abs(beta).sum() / (svm.nu * weight.sum())
+    ends = [_extremes(-value[own], beta[own], (y * price * weight)[own]) for own in (y > 0, y < 0)]
+    return _Terms(price, 1 - y * value, max(top - bottom for top, bottom in ends) / price, beta @ y)
+
+
+def _one_class(svm: Any, entry: _Entry) -> _Terms:
+    top, bottom = _extremes(-entry.value, entry.beta, entry.weight)
+    return _Terms(1.0, -entry.value, top - bottom, 0.0, entry.intercept * entry.beta.sum())
+
+
+def _regression(svm: Any, entry: _Entry) -> _Terms:
+    _, y, weight, beta, value, _ = entry
+    bounds, pull, error = _bounds(svm.C, weight), abs(beta).sum(), y - value
+    up, down = _extremes(error, np.maximum(beta, 0), bounds), _extremes(error, np.minimum(beta, 0), -bounds)
+    if hasattr(svm, "nu") and pull >= svm.nu * bounds.sum() * (1 - AT_BOUND):
+        epsilon = max(0.0, fmean(filter(isfinite, up)))
+        gap = max(up[0] - up[1], down[0] - down[1])
+        return _Terms(svm.C, abs(error) - epsilon, gap, beta @ y, epsilon * pull, epsilon)
+    # NuSVR comes here with pull to spare. Its tube then has no width, and its two groups, which
+    # overlap, may each have half of this gap.
+    epsilon, groups = getattr(svm, "epsilon", 0.0), 1 + hasattr(svm, "nu")
+    gap = max(up[0] - epsilon, down[0] + epsilon) - min(up[1] - epsilon, down[1] + epsilon)
+    return _Terms(svm.C, abs(error) - epsilon, gap / groups, beta @ y - epsilon * pull, 0.0, epsilon)
+
+
+def _measure(svm: BaseSVM, entry: _Entry) -> dict[str, Any]:
+    terms = (_classification if is_classifier(svm) else _regression if is_regressor(svm) else _one_class)(svm, entry)
+    rows, _, weight, beta, value, intercept = entry
+    squared_norm, slack = max(0.0, float(beta @ (value - intercept))), np.maximum(terms.miss, 0)
+    loss = terms.price * (weight @ slack) if terms.price < np.inf else 0  # a hard margin's slack is within tol
+    place = (beta != 0) * (1 + (abs(beta) >= _bounds(terms.price, weight) * (1 - AT_BOUND)))
     return {
-        "primal_objective": norm / 2 + (bound @ slack if price < np.inf else 0) + extra_primal,
-        "dual_objective": dual,
-        "kkt_gap": max(0.0, gap) * gap_unit,
-        "margin_width": 2 / np.sqrt(norm) if norm else np.inf,
+        "primal_objective": squared_norm / 2 + loss + terms.linear_primal,
+        "dual_objective": terms.linear_dual - squared_norm / 2,
+        "kkt_gap": max(0.0, terms.gap),
+        "margin_width": 2 / squared_norm**0.5 if squared_norm else np.inf,
         "rows": rows,
         "slack": slack,
         "place": PLACES[place],
         "margin_error_share": weight @ (place == 2) / (weight.sum() or 1),
         "support_share": weight @ (place > 0) / (weight.sum() or 1),
-        "epsilon": epsilon,
+        "epsilon": terms.epsilon,
     }
 
 
-def _extremes(gradient: Floats, beta: Floats, sign: Floats, bound: Floats) -> tuple[float, float]:
-    """The largest gradient that can rise and the least that can fall, between 0 and sign * bound."""
-    can_grow, can_shrink = (sign != 0) & (abs(beta) < bound * (1 - AT_BOUND)), beta != 0
-    rises, falls = np.where(sign > 0, can_grow, can_shrink), np.where(sign > 0, can_shrink, can_grow)
-    return gradient[rises].max(initial=-np.inf), gradient[falls].min(initial=np.inf)
+def _bounds(price: float, weight: Floats) -> Floats:
+    return np.multiply(price, weight, out=np.zeros(len(weight)), where=weight > 0)
+
+
+def _extremes(gradient: Floats, beta: Floats, bound: Floats) -> tuple[float, float]:
+    """The largest gradient that can rise and the least that can fall, between zero and a signed bound."""
+    can_grow, can_shrink = abs(beta) < abs(bound) * (1 - AT_BOUND), beta != 0
+    rises, falls = np.where(bound > 0, can_grow, can_shrink), np.where(bound > 0, can_shrink, can_grow)
+    return float(gradient[rises].max(initial=-np.inf)), float(gradient[falls].min(initial=np.inf))

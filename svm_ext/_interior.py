@@ -9,6 +9,7 @@ a Newton step leaves one positive definite system in (w, b).
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -19,8 +20,10 @@ from ._types import Floats, Integers
 MOST_STEPS = 120
 TO_BOUNDARY = 0.995  # the share of the way to a bound that a step may go
 GAP_TOL = 1e-14  # the duality gap at which to stop, relative to the size of the objective's terms
+NEAR_BOUND = 0.01  # of the box; no variable is moved further than this onto a bound
 REFINEMENTS = 3
 CHUNK_CELLS = 2**17  # of Z, scaled at a time: they stay in cache
+LEAST_CHUNK_ROWS = 1024
 SIGNS = np.array([[1.0], [-1.0]])  # of the change in the distance to each bound
 
 
@@ -41,7 +44,7 @@ class _Design:
     def normal_solver(self, theta: Floats) -> Callable[[Floats], Floats]:
         """Factor diag(penalised) + M.T @ diag(theta) @ M."""
         rank, root = self.rank, np.sqrt(np.bincount(self.place, theta))
-        normal, height = np.diag(self.penalised), max(rank, CHUNK_CELLS // (rank + 1))
+        normal, height = np.diag(self.penalised), max(LEAST_CHUNK_ROWS, CHUNK_CELLS // (rank + 1))
         for top in range(0, len(root), height):
             scaled = self.Z[top : top + height] * root[top : top + height, None]
             normal[:rank, :rank] += scaled.T @ scaled
@@ -56,63 +59,73 @@ class _Design:
             ridge *= 30
 
 
+class _Point(NamedTuple):
+    """An iterate, or a step between two. Row 0 of `room` and `price` is for the lower bounds."""
+
+    u: Floats  # (w, b)
+    room: Floats  # the distances to the bounds
+    price: Floats  # their multipliers
+
+    def after(self, step: "_Point", length: float) -> "_Point":
+        return _Point(*(mine + length * change for mine, change in zip(self, step, strict=True)))
+
+    def reach(self, step: "_Point") -> float:
+        """The length at which this step meets a boundary."""
+        return 1 / max(np.finfo(float).tiny, -(step.room / self.room).min(), -(step.price / self.price).min())
+
+    def gap(self) -> float:
+        return float(np.vdot(self.room, self.price))
+
+
+def _step(M: _Design, point: _Point, excess: Floats, imbalance: Floats) -> _Point:
+    """Predict with a Newton step to mu = 0; then aim as high as that fell short, less its second-order error."""
+    ratio = point.price / point.room
+    theta = 1 / (ratio[0] + ratio[1])
+    solve = M.normal_solver(theta)
+
+    def newton(products: Floats | float) -> _Point:
+        pull = products / point.room
+        right = excess + pull[0] - pull[1]
+        du = solve(M.transposed_times(theta * right) + imbalance)
+        d_room = SIGNS * (theta * (right - M.times(du)))
+        return _Point(du, d_room, pull - point.price - ratio * d_room)
+
+    guess, gap = newton(0.0), point.gap()
+    centring = (point.after(guess, min(1.0, point.reach(guess))).gap() / gap) ** 3
+    return newton(centring * gap / point.room.size - guess.room * guess.price)
+
+
 def interior_point(
-    Z: Floats,
-    place: Integers,
-    target: Floats,
-    low: Floats,
-    high: Floats,
-    group: Integers,
-    totals: Floats,
-    negligible: float,
+    Z: Floats, place: Integers, target: Floats, low: Floats, high: Floats, group: Integers, totals: Floats, faint: float
 ) -> Floats:
-    """The optimal beta, with the variables that belong at a bound exactly there. Variable v has row place[v] of Z."""
+    """The optimal beta, with the variables that belong at a bound exactly there.
+
+    Variable v has row `place[v]` of Z. Multipliers below `faint` count as zero.
+    """
     M = _Design(Z, place, group)
-    wanted = np.r_[np.zeros(M.rank), totals[np.unique(group)]]
-    width = high - low
-    room = np.array([width, width]) / 2  # to the lower and the upper bound
-    price = np.full_like(room, abs(target).mean() or 1.0)  # their multipliers
-    u = np.zeros(len(wanted))  # (w, b)
-    at_bound = np.zeros(room.shape, bool)
+    wanted, width = np.r_[np.zeros(M.rank), totals[np.unique(group)]], high - low
+    point = _Point(0 * wanted, np.array([width, width]) / 2, np.full((2, len(width)), abs(target).mean() or 1.0))
+    at_bound = np.zeros(point.room.shape, bool)
 
-    with np.errstate(all="ignore"):
-        for step in range(MOST_STEPS):
-            beta = np.where(room[0] < room[1], low + room[0], high - room[1])
-            excess = target - M.times(u)
-            imbalance = M.transposed_times(beta) - M.penalised * u - wanted
-            gap = np.vdot(room, price)
-            size = abs(beta) @ abs(target) + u[: M.rank] @ u[: M.rank] + abs(u * wanted).sum()
-            if not gap > GAP_TOL * size + GAP_TOL**0.5 * negligible * abs(beta).sum():
-                break
-            ratio = price / room
-            theta = 1 / (ratio[0] + ratio[1])
-            solve = M.normal_solver(theta)
+    for _ in range(MOST_STEPS):
+        u, room, price = point
+        beta, w = np.where(room[0] < room[1], low + room[0], high - room[1]), M.penalised * u
+        size = abs(beta) @ abs(target) + w @ w + abs(u @ wanted)
+        if not point.gap() > GAP_TOL * size + GAP_TOL**0.5 * faint * abs(beta).sum():
+            break
+        step = _step(M, point, target - M.times(u), M.transposed_times(beta) - w - wanted)
+        if not np.isfinite(step.room.sum() + step.price.sum()):
+            break
+        # Tapia's indicator: of a distance and its multiplier, the one that falls faster ends at zero.
+        at_bound = step.room / room < step.price / price
+        point = point.after(step, min(1.0, TO_BOUNDARY * point.reach(step)))
 
-            def newton(aim: Floats | float) -> tuple[Floats, Floats, Floats, float]:
-                pull = aim / room
-                right = excess + pull[0] - pull[1]
-                du = solve(M.transposed_times(theta * right) + imbalance)
-                d_room = SIGNS * (theta * (right - M.times(du)))
-                d_price = pull - price - ratio * d_room
-                return du, d_room, d_price, 1 / max(1e-9, -(d_room / room).min(), -(d_price / price).min())
-
-            du, d_room, d_price, length = newton(0.0)
-            length = min(1.0, length)
-            centring = (np.vdot(room + length * d_room, price + length * d_price) / gap) ** 3
-            du, d_room, d_price, length = newton(centring * gap / room.size - d_room * d_price)
-            length = min(1.0, TO_BOUNDARY * length)
-            if not (length > 0 and np.isfinite(du).all()):
-                break
-            # Tapia's indicator: of a distance and its multiplier, the one that falls faster ends at zero.
-            at_bound = d_room / room < d_price / price
-            u, room, price = u + length * du, room + length * d_room, price + length * d_price
-
-        at_bound &= (room < width / 100) & (price > negligible)
-        snapped = np.where(at_bound[0], low, np.where(at_bound[1], high, beta))
-        # The free variables make up for what that did to w and to the totals.
-        theta = np.where(at_bound.any(axis=0), 0, theta)
-        solve, aim = M.normal_solver(theta), M.penalised * u + wanted
-        for _ in range(REFINEMENTS):
-            change = theta * M.times(solve(aim - M.transposed_times(snapped)))
-            snapped = np.clip(snapped + np.nan_to_num(change), low, high)
-        return snapped
+    at_bound &= (room < NEAR_BOUND * width) & (price > faint)
+    beta = np.where(at_bound[0], low, np.where(at_bound[1], high, beta))
+    # The free variables make up for what that did to w and to the totals.
+    theta = np.where(at_bound.any(axis=0), 0, 1 / (price / room).sum(axis=0))
+    solve = M.normal_solver(theta)
+    for _ in range(REFINEMENTS):
+        change = theta * M.times(solve(w + wanted - M.transposed_times(beta)))
+        beta = np.clip(beta + np.nan_to_num(change), low, high)
+    return beta

@@ -44,59 +44,55 @@ def first_patience(kernel: Kernel, problems: Problems) -> tuple[Floats, int]:
 
 
 def jump(
-    kernel: Kernel,
-    problem: Problems,
-    beta: Floats,
-    gradient: Floats,
-    outcome: np.void,
-    budget: float,
-    team: Team,
+    kernel: Kernel, problem: Problems, beta: Floats, gradient: Floats, outcome: np.void, budget: float, team: Team
 ) -> bool:
     """Solve for as many variables as the budget allows, holding the rest. Say whether `beta` improved."""
-    multiplier, rounding = outcome["multiplier"], outcome["rounding"]
-    excess = gradient - multiplier[problem.group]
-    urgency = np.maximum(np.where(beta < problem.high, excess, -np.inf), np.where(beta > problem.low, -excess, -np.inf))
-    urgency[(problem.low < beta) & (beta < problem.high)] = np.inf
-    by_urgency = np.argsort(-urgency, kind="stable")
-    size = min(len(beta), LEAST_VARIABLES + 2 * np.count_nonzero(urgency > -outcome["gap"]))
-    memory = SPARE_MEMORY + kernel.unused_memory
-    with serial_blas():
-        # Fewer variables need a narrower factor. But without all the free ones a jump gains little.
-        least = min(size, 2 + 1.2 * np.count_nonzero(urgency == np.inf))
-        sizes = np.arange(1, size + 1.0)
-        surely = np.count_nonzero(_affordable(sizes, sizes, budget, memory))  # whatever the rank
-        while True:
-            chosen = np.sort(by_urgency[:size])
-            rows, place = np.unique(problem.row[chosen], return_inverse=True)
-            if (Z := _factor(kernel, rows, budget, memory, team)) is not None:
-                break
-            size = max(size // 3, surely) if size > surely else 0
-            if size < least:
-                return False
-
-        held = beta.copy()
+    multiplier = outcome["multiplier"][problem.group]
+    excess, rises, falls = gradient - multiplier, beta < problem.high, beta > problem.low
+    urgency = np.where(rises & falls, np.inf, np.where(rises, excess, -excess))
+    with serial_blas(), np.errstate(all="ignore"):  # a breakdown shows as a proposal that is no improvement
+        if (found := _choose(kernel, problem.row, urgency, outcome["gap"], budget, team)) is None:
+            return False
+        chosen, Z, place = found
+        rows, group, held = problem.row[chosen], problem.group[chosen], beta.copy()
         held[chosen] = 0
-        used = held.nonzero()[0]
-        target = problem.target[chosen] - kernel.times(team, problem.row[used], held[used], problem.row[chosen])
-        group = problem.group[chosen]
+        target = problem.target[chosen] - kernel.times(team, problem.row[held != 0], held[held != 0], rows)
         totals = problem.totals[0] - np.bincount(problem.group, held, problem.totals.shape[1])
-        proposal = interior_point(
-            Z, place, target, problem.low[chosen], problem.high[chosen], group, totals, problem.least_margin[0]
-        )
+        low, high = problem.low[chosen], problem.high[chosen]
+        proposal = interior_point(Z, place, target, low, high, group, totals, problem.least_margin[0])
 
-    change, rows = proposal - beta[chosen], problem.row[chosen]
-    slope = target - multiplier[group] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
-    improved = bool((change * slope).sum() > -rounding * abs(change).sum())
+        change = proposal - beta[chosen]
+        slope = target - multiplier[chosen] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
+        improved = bool(change @ slope > -outcome["rounding"] * abs(change).sum())
     if improved:
         beta[chosen] = proposal
     return improved
 
 
+def _choose(
+    kernel: Kernel, row: Integers, urgency: Floats, gap: float, budget: float, team: Team
+) -> tuple[Integers, Floats, Integers] | None:
+    """The most urgent variables whose factor is affordable, that factor, and each variable's row in it."""
+    by_urgency, memory = np.argsort(-urgency, kind="stable"), SPARE_MEMORY + kernel.unused_memory
+    size = min(len(row), LEAST_VARIABLES + 2 * int(np.count_nonzero(urgency > -gap)))
+    least = min(size, 2 + 1.2 * int(np.count_nonzero(urgency == np.inf)))  # without all free ones it gains little
+    sizes = np.arange(1, size + 1.0)
+    at_any_rank = int(np.count_nonzero(_affordable(sizes, sizes, budget, memory)))
+    while size >= least:
+        chosen = np.sort(by_urgency[:size])
+        rows, place = np.unique(row[chosen], return_inverse=True)
+        if (Z := _factor(kernel, rows, budget, memory, team)) is not None:
+            return chosen, Z, place
+        size = max(size // 3, at_any_rank) if size > at_any_rank else 0
+    return None
+
+
 def _factor(kernel: Kernel, rows: Integers, budget: float, memory: float, team: Team) -> Floats | None:
     """Z with Z @ Z.T = K[rows][:, rows] to rounding, or None if it would be too wide to afford."""
     size = len(rows)
-    if isinstance(kernel, LinearKernel) and (width := kernel.rows.n_features) <= size:
-        if _affordable(size, width, budget, memory + 2 * kernel.rows.values.nbytes):
+    if isinstance(kernel, LinearKernel):
+        width, room = kernel.rows.n_features, memory + kernel.rows.values.nbytes
+        if width <= size and _affordable(size, width, budget, room):
             return dense_rows(kernel.rows, rows)
     most = np.count_nonzero(_affordable(size, np.arange(1, size + 1.0), budget, memory))
     return _pivoted_cholesky(kernel, rows, int(most), team)

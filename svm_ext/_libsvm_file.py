@@ -173,7 +173,8 @@ def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]
         header["nr_class"][0] - 1,
         header["kernel_type"] == ["precomputed"],
     )
-    coefficients, indices, values, bounds = [], [np.empty(0)], [np.empty(0)], [0]
+    coefficients: list[Floats] = []
+    indices, values, bounds = [np.empty(0)], [np.empty(0)], [0]
     for words in lines:
         if len(coefficients) == total:
             raise ValueError(f"there are more support vectors than total_sv, {total}.")

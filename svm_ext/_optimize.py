@@ -133,4 +133,5 @@ def explain(report: np.ndarray, estimator: Any) -> str:
         Status.STALLED: "It stopped making progress, as happens when the kernel matrix is very ill-conditioned or "
         "not symmetric. Scale the features, or lower C.",
     }[worst["status"]]
-    return f"The solver could not show optimality{scope}: the KKT gap is {worst['gap']:.3g}, for tol={worst['tol']:.3g}. {cause}"
+    found = f"the KKT gap is {worst['gap']:.3g}, for a tolerance of {worst['tol']:.3g}"
+    return f"The solver could not show optimality{scope}: {found}. {cause}"

@@ -9,43 +9,46 @@ import scipy.sparse as sp
 
 from ._core.expansion import Expansion, Readout
 from ._core.kernel import Kernel
-from ._core.readouts import Values
+from ._core.probability import Probabilities
+from ._core.readouts import Scores, Values
 from ._core.sources import FunctionKernel, MatrixKernel
 from ._core.team import Team
 from ._kernels import KernelSpec, call
 from ._pairs import class_pairs, functions_of
+from ._shortcut import Shortcut
 from ._storage import SAMPLE_ROWS, Layout, dense, far_origin, moved, take
 from ._types import Data, Floats, Integers
 from ._validation import canonical, count_rows
 
 BATCH_CELLS = 2**22  # of converted queries and their results, held at once
 LEAST_BATCH = 256
+SHORTCUT_SIZE = 400  # rows, and support vectors, from which float32 repays its preparation
+FITTED_ARRAYS = ("support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_")
+STAMPED_VALUES = 64  # of each: enough to notice arithmetic in place, and too few to slow a single row
 
 # Outside the estimators, so that predicting changes none of their state.
-_prepared: WeakKeyDictionary[Any, "Predictor"] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[Any, tuple[list, list, "Predictor"]] = WeakKeyDictionary()
 
 
 def predictor_of(estimator: Any, team: Team) -> "Predictor":
-    """The estimator's predictor. It is made anew whenever one of the fitted arrays has been replaced."""
-    arrays = (estimator.support_, estimator.support_vectors_, estimator.dual_coef_, estimator.intercept_)
-    stamp = (
-        [(id(array), getattr(array, "shape", None)) for array in arrays],
-        np.asarray(estimator.n_support_).tobytes(),
-    )
-    known = _prepared.get(estimator)
-    if known is None or known.stamp != stamp:
-        known = _prepared[estimator] = Predictor(estimator, team)
-        known.stamp, known.stamped = stamp, arrays  # kept alive, so that no other array takes their ids
-    return known
+    """The estimator's predictor. It is made anew whenever a fitted array has been replaced or rewritten."""
+    arrays = [getattr(estimator, name) for name in FITTED_ARRAYS]
+    stamp, known = list(map(_stamp, arrays)), _prepared.get(estimator)
+    if known is None or known[0] != stamp:
+        # The arrays are kept alive, so that no other takes their ids.
+        known = _prepared[estimator] = stamp, arrays, Predictor(estimator, team)
+    return known[-1]
+
+
+def _stamp(array: Any) -> tuple:
+    values = array if type(array) is np.ndarray else np.asarray(array.data if sp.issparse(array) else array)
+    return id(array), values.shape, values.flat[:: 1 + values.size // STAMPED_VALUES].tobytes()
 
 
 class Predictor:
-    stamp: object
-    stamped: object
-
     def __init__(self, estimator: Any, team: Team) -> None:
         self.spec = spec = KernelSpec(*estimator._kernel)
-        coefficients, sizes = dense(estimator.dual_coef_), np.asarray(estimator.n_support_)
+        coefficients, sizes = dense(estimator.dual_coef_), np.array(estimator.n_support_)
         intercept = np.ascontiguousarray(estimator.intercept_, np.float64)
         functions, count = functions_of(len(sizes)), len(estimator.support_)
         self.n_functions = len(class_pairs(len(sizes)))
@@ -66,6 +69,8 @@ class Predictor:
         ):
             raise ValueError(f"The fitted arrays of this {type(estimator).__name__} do not fit together.")
 
+        self.coefficients, self.sizes = coefficients, sizes
+        self.shortcut: Shortcut | None = None
         if spec.kind == "linear" and self.n_functions <= count:  # then w is the shorter way
             vectors, count = primal_weights(coefficients, sizes, vectors, estimator._balanced), self.n_functions
             coefficients, sizes = np.ones((1, count)), np.ones(count, np.intp)
@@ -78,31 +83,62 @@ class Predictor:
             self.points = self.layout.points(vectors, rows, team)
             self.points.measure(team)
 
-    def evaluate(
-        self,
-        X: Data,
-        team: Team,
-        readout: Callable[[int], Readout] | None = None,
-        reduce: Callable[[Floats], Any] | None = None,
-    ) -> np.ndarray:
-        """Give the decision values to `readout(n_rows)`, in batches, and each batch's result to `reduce`."""
-        readout = readout or (lambda n_rows: Values(n_rows, self.n_functions))
-        n_rows, width = count_rows(X), readout(0).result.shape[1]
+    def values(self, X: Data, team: Team, functions: Integers | slice = slice(None)) -> Floats:
+        """A column for each of these functions."""
+        width = self.n_functions
+        return self._in_batches(X, width, lambda X: self._read(X, Values(count_rows(X), width), team)[:, functions])
+
+    def scores(self, X: Data, team: Team) -> Floats:
+        k = len(self.sizes)
+        return self._in_batches(X, k, lambda X: self._read(X, Scores(count_rows(X), k, confidence=True), team))
+
+    def probabilities(self, X: Data, team: Team, slope: Floats, offset: Floats) -> Floats:
+        present = (self.sizes > 0) | (not self.sizes.any())  # a class with weight has support vectors
+        return self._in_batches(
+            X, len(present), lambda X: self._read(X, Probabilities(count_rows(X), slope, offset, present), team)
+        )
+
+    def winners(self, X: Data, team: Team, break_ties: bool) -> Integers:
+        """The number of each row's class."""
+        k = len(self.sizes)
+
+        def exactly(X: Data) -> Integers:
+            if k == 2:
+                return (self._read(X, Values(count_rows(X), 1), team)[:, 0] >= 0).astype(np.intp)
+            return self._read(X, Scores(count_rows(X), k, break_ties), team).argmax(axis=1)
+
+        def quickly(X: Data) -> Integers:
+            found = shortcut.winners(self.expansion, self.layout.points(X, np.arange(X.shape[0]), team), team)
+            unsure, found = (found < 0).nonzero()[0], 1 - found if k == 2 else found
+            found[unsure] = exactly(X[unsure])
+            return found
+
+        if self.spec.kind == "rbf" and min(X.shape[0], self.points.count) >= SHORTCUT_SIZE:
+            if self.shortcut is None:
+                self.shortcut = Shortcut(self.spec, self.layout, self.points, self.coefficients, self.sizes, team)
+            if (shortcut := self.shortcut).useful:
+                return self._in_batches(X, k, quickly)
+        return self._in_batches(X, k, exactly)
+
+    def _in_batches(self, X: Data, width: int, compute: Callable[[Data], np.ndarray]) -> np.ndarray:
+        """Bound the memory of converted rows, and of `width` results for each."""
         if self.spec.has_points and not (self.layout.sparse and sp.issparse(X)):
             width += X.shape[1]
-        height, out = max(LEAST_BATCH, BATCH_CELLS // width), None
-        for top in range(0, max(n_rows, 1), height):
-            rows = np.arange(min(height, n_rows - top), dtype=np.int32)
-            batch = X if n_rows <= height else take(X, slice(top, top + height))
-            result = self.expansion.evaluate(self._kernel(batch, rows, team), rows, readout(len(rows)), team)
-            result = reduce(result) if reduce else result
-            if n_rows <= height:
-                return result
-            if out is None:
+        n_rows, height = count_rows(X), max(LEAST_BATCH, BATCH_CELLS // width)
+        if n_rows <= height:
+            return compute(X)
+        for top in range(0, n_rows, height):
+            result = compute(take(X, slice(top, top + height)))
+            if top == 0:
                 out = np.empty((n_rows, *result.shape[1:]), result.dtype)
             out[top : top + height] = result
-        assert out is not None
         return out
+
+    def _read(self, X: Data, readout: Readout, team: Team) -> np.ndarray:
+        rows = np.arange(readout.n_queries, dtype=np.int32)
+        return (
+            self.expansion.evaluate(self._kernel(X, rows, team), rows, readout, team) if len(rows) else readout.result
+        )
 
     def _kernel(self, X: Data, rows: Integers, team: Team) -> Kernel:
         if callable(function := self.spec.kind):

@@ -55,8 +55,6 @@ class Problems:
 
     def only(self, p: int) -> "Problems":
         own, one = self.variables(p), slice(p, p + 1)
-        return Problems(
-            self.offsets[p : p + 2] - self.offsets[p],
-            *(array[own] for array in (self.row, self.target, self.low, self.high, self.group)),
-            *(array[one] for array in (self.totals, self.tol, self.least_margin)),
-        )
+        by_variable = self.row[own], self.target[own], self.low[own], self.high[own], self.group[own]
+        offsets = self.offsets[p : p + 2] - self.offsets[p]
+        return Problems(offsets, *by_variable, self.totals[one], self.tol[one], self.least_margin[one])

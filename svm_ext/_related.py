@@ -40,8 +40,9 @@ def fit_related(
 
     The models refer to all of X, as if the other rows had had weight zero.
     """
-    template, on_kernel = copy(estimator), defaultdict(dict)  # type: ignore[var-annotated]
-    vars(template).update(dict.fromkeys(settings[0], HARMLESS))  # each setting is checked in its turn
+    template = copy(estimator)
+    on_kernel: dict[KernelSpec, dict[int, Floats]] = defaultdict(dict)
+    template.__dict__.update(dict.fromkeys(settings[0], HARMLESS))  # each setting is checked in its turn
     for fold, rows in enumerate(folds):
         try:
             if not on_kernel:
@@ -56,7 +57,7 @@ def fit_related(
         path = _Path(spec, data, len(settings) * len(weightings))
         for setting in sorted(range(len(settings)), key=lambda k: _looseness(settings[k])):
             candidate = copy(template)
-            vars(candidate).update(settings[setting])
+            candidate.__dict__.update(settings[setting])
             start = perf_counter()
             outcomes = path.advance(candidate, weightings)
             seconds = (perf_counter() - start) / len(outcomes)
@@ -66,7 +67,9 @@ def fit_related(
 def _looseness(setting: dict[str, Any]) -> list[float]:
     """An order that goes from the most regularised setting, which is the cheapest, to the least."""
     values = (setting.get("epsilon"), setting.get("nu"), setting.get("C"))
-    return [sign * value if isinstance(value, Real) else 0 for sign, value in zip((-1, -1, 1), values, strict=True)]
+    return [
+        sign * float(value) if isinstance(value, Real) else 0 for sign, value in zip((-1, -1, 1), values, strict=True)
+    ]
 
 
 class _Path:
@@ -89,7 +92,7 @@ class _Path:
         return {fold: self.advance(candidate, {fold: counts})[fold] for fold, counts in weightings.items()}
 
     def _solve(self, candidate: BaseSVM, weightings: dict[int, Floats]) -> dict[int, BaseSVM | Exception]:
-        check_parameters(type(candidate).__name__, vars(candidate))
+        check_parameters(type(candidate).__name__, candidate.__dict__)
         members, price = [copy(candidate) for _ in weightings], candidate._price()
         weights = np.array(
             [m._weigh(self.data, counts) for m, counts in zip(members, weightings.values(), strict=True)]

@@ -72,7 +72,8 @@ class Layout:
     def narrow(self, points: Points, team: Team) -> Points:
         """The same points in float32."""
         if self.sparse:
-            values = points.values.astype(np.float32)
+            with np.errstate(over="ignore"):  # shows later, as an infinite norm
+                values = points.values.astype(np.float32)
             return Points(values, points.features, points.start, points.stop, points.n_features, points.n_common)
         return narrowed(points, np.zeros(points.n_features) if self.narrow_origin is None else self.narrow_origin, team)
 

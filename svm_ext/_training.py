@@ -74,10 +74,10 @@ class Trainer:
         function, row, value = terms[0] if len(terms) == 1 else map(np.concatenate, zip(*terms, strict=True))
         models = []
         for k in range(n_weightings):
-            functions = slice(k * len(pairs), (k + 1) * len(pairs))
+            part = slice(k * len(pairs), (k + 1) * len(pairs))
             own = function // len(pairs) == k if n_weightings > 1 else slice(None)
-            support, coefficients = self._assemble(function[own] - functions.start, row[own], value[own])
-            models.append(Model(support, coefficients, intercept[functions], report[functions]))
+            support, coefficients = self._assemble(function[own] - part.start, row[own], value[own])
+            models.append(Model(support, coefficients, intercept[part], report[part]))
         return models
 
     def class_sizes(self, weights: Floats) -> Integers:

@@ -1,0 +1,41 @@
+"""Print the comparison in an asv results file as the Markdown tables of docs/performance.md."""
+
+import json
+import sys
+from ast import literal_eval
+from itertools import product
+from pathlib import Path
+
+OURS, PEERS = ["svm_ext", "svm_ext-avx2"], ["sklearn", "oneDAL", "oneDAL-f32"]
+
+
+def read(path: str) -> dict[str, dict[tuple, float]]:
+    """Each benchmark's results by its parameters, without those that were skipped."""
+    tables = {}
+    for name, (values, parameters, *_) in json.loads(Path(path).read_text())["results"].items():
+        keys = product(*([literal_eval(value) for value in axis] for axis in parameters))
+        cells = zip(keys, values or [], strict=False)
+        tables[name] = {key: value for key, value in cells if value is not None and value == value}
+    return tables
+
+
+def seconds(value: float | None) -> str:
+    return "" if value is None else f"{value:.3g} s" if value >= 0.9995 else f"{1000 * value:.3g} ms"
+
+
+def show(times: dict[tuple, float], gaps: dict[tuple, float]) -> None:
+    header = ["Case", *OURS, *PEERS, "Lead", "AVX2 lead", *["KKT gap"] * bool(gaps)]
+    print("|", " | ".join(header), "|\n|---|" + "--:|" * (len(header) - 1))
+    for case in dict.fromkeys(case for case, _ in times):
+        best = min(times[case, peer] for peer in PEERS if (case, peer) in times)
+        cells = [seconds(times.get((case, library))) for library in OURS + PEERS]
+        cells += [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in OURS]
+        print("|", " | ".join([case, *cells, *([f"{gaps[case, OURS[0]]:.1e}"] if gaps else [])]), "|")
+
+
+if __name__ == "__main__":
+    results = read(sys.argv[1])
+    for name, times in results.items():
+        if name.startswith("comparison.") and ".time_" in name:
+            print(f"\n{name}\n")
+            show(times, results.get("comparison.Fit.track_kkt_gap", {}) if name.endswith("time_fit") else {})

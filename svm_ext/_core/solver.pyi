@@ -1,0 +1,1 @@
+TINY_PROBLEM: int
