@@ -1,5 +1,6 @@
 """Pictures of margins, tubes and searches. They need matplotlib, which the extra ``plot`` installs."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from ._diagnose import diagnose
 from ._pipelines import final_svm
 from ._storage import dense
-from ._types import Data, Floats
+from ._types import Data, Floats, Integers
 
 try:
     import matplotlib.pyplot as plt
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.patches import Rectangle
 except ImportError as error:
     raise ImportError("svm_ext.plot needs matplotlib: pip install matplotlib") from error
 
@@ -22,8 +25,11 @@ __all__ = ["margin", "search", "tube"]
 
 GRID_POINTS = 300  # along each axis
 PADDING = 0.08  # of the data's range, on each side
-MOST_LEGEND_ENTRIES = 10
-MOST_LABELLED_CELLS = 150
+MOST_NAMED_CLASSES = 10  # in the legend; also the number of colours that are easily told apart
+MOST_TICKS = 12
+DOT_AREA = 22  # in square points
+UNCROWDED_ROWS = 250  # more rows share the ink of this many
+CHARACTERS_PER_INCH = 13  # at the small font size
 
 
 def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
@@ -48,35 +54,35 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
     svm = final_svm(model)
     if is_regressor(svm):
         raise TypeError("margin() is for classifiers and OneClassSVM. Draw a regression with tube().")
-    points, support = _points(model, X, 2)
-    across, up = np.meshgrid(*map(_span, points.T))
-    grid, ax = _like(X, np.column_stack([across.ravel(), up.ravel()])), ax or plt.gca()
+    points = _points(model, X, 2)
     classes = model.classes_ if is_classifier(svm) else np.array([-1, 1])
     names = classes if is_classifier(svm) else ["outlier", "inlier"]
-    colours = (
-        plt.get_cmap("tab10")(range(10))
-        if len(classes) <= 10
-        else plt.get_cmap("turbo")(np.linspace(0, 1, len(classes)))
-    )
+    labels = np.ravel(y) if y is not None and is_classifier(svm) else model.predict(X)
+    if len(labels) != len(points) or not np.isin(labels, classes).all():
+        raise ValueError("y must have one of the model's classes for each row of X.")
+    named = len(classes) <= MOST_NAMED_CLASSES
+    colours = plt.get_cmap("tab10" if named else "turbo")(np.linspace(0, 1, max(len(classes), MOST_NAMED_CLASSES)))
 
+    across, up = np.meshgrid(*map(_span, points.T))
+    grid, ax = _like(X, np.column_stack([across.ravel(), up.ravel()])), ax or plt.gca()
     if len(classes) == 2:
         values = model.decision_function(grid).reshape(across.shape)
         reach = 1 + abs(values).max()
-        ax.contourf(across, up, values, [-reach, 0, reach], colors=colours[:2], alpha=0.12)
+        ax.contourf(across, up, values, [-reach, 0, reach], colors=colours[:2], alpha=0.12, zorder=0)
         levels, styles = ([-1, 0, 1], ["--", "-", "--"]) if is_classifier(svm) else ([0], ["-"])
         ax.contour(across, up, values, levels, colors="black", linestyles=styles, linewidths=1)
     else:
         winners = classes.searchsorted(model.predict(grid)).reshape(across.shape)
         for k in np.unique(winners):
-            ax.contourf(across, up, 1.0 * (winners == k), [0.5, 1.5], colors=[colours[k]], alpha=0.15)
+            region = 1.0 * (winners == k)
+            ax.contourf(across, up, region, [0.5, 1.5], colors=[colours[k]], alpha=0.15, zorder=0)
+            ax.contour(across, up, region, [0.5], colors="grey", linewidths=0.5)
 
-    labels = np.ravel(y) if y is not None and is_classifier(svm) else model.predict(X)
-    if len(labels) != len(points) or not np.isin(labels, classes).all():
-        raise ValueError("y must have one of the model's classes for each row of X.")
-    dots = [ax.scatter(*points[labels == label].T, color=colours[k], s=16) for k, label in enumerate(classes)]
-    rings = _ring(ax, *points[support].T)
-    if len(classes) <= MOST_LEGEND_ENTRIES:
-        ax.legend([*dots, rings], [*map(_literal, names), "support vector"], fontsize="small")
+    area = _dot_area(len(points))
+    dots = [ax.scatter(*points[labels == label].T, s=area, color=colours[k], lw=0) for k, label in enumerate(classes)]
+    rings = _ring(ax, points[svm.support_], area)
+    if named:
+        _legend(ax, [*dots, rings], [*names, "support vector"], area)
     if hasattr(X, "columns"):
         ax.set(xlabel=_literal(X.columns[0]), ylabel=_literal(X.columns[1]))
     return ax
@@ -101,15 +107,18 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
     """
     if not is_regressor(final_svm(model)):
         raise TypeError("tube() is for SVR and NuSVR. Draw a classifier with margin().")
-    points, support = _points(model, X, 1)
-    epsilon, x, target = diagnose(model, X, y, sample_weight).epsilon, points[:, 0], np.ravel(y)
-    across, ax = _span(x), ax or plt.gca()
+    x, target = _points(model, X, 1)[:, 0], np.ravel(y)
+    epsilon = diagnose(model, X, y, sample_weight).epsilon
+    across, area, ax = _span(x), _dot_area(len(x)), ax or plt.gca()
     curve = model.predict(_like(X, across[:, None]))
-    ax.fill_between(across, curve - epsilon, curve + epsilon, alpha=0.2, label=f"tube, epsilon = {epsilon:.3g}")
-    ax.plot(across, curve, color="black", linewidth=1, label="prediction")
-    ax.scatter(x, target, s=16)
-    _ring(ax, x[support], target[support])
-    ax.legend(fontsize="small")
+    band = ax.fill_between(across, curve - epsilon, curve + epsilon, color="tab:blue", alpha=0.18, lw=0)
+    (line,) = ax.plot(across, curve, color="black", linewidth=1)
+    ax.scatter(x, target, area, color="tab:blue", lw=0)
+    rings = _ring(ax, np.column_stack([x, target])[final_svm(model).support_], area)
+    _legend(ax, [line, band, rings], ["prediction", f"tube, epsilon = {epsilon:.4g}", "support vector"], area)
+    ax.set_xlim(across[0], across[-1])
+    if name := getattr(y, "name", None):
+        ax.set_ylabel(_literal(name))
     if hasattr(X, "columns"):
         ax.set_xlabel(_literal(X.columns[0]))
     return ax
@@ -143,44 +152,63 @@ def search(
     for given, known in ((metric, metrics), (x, list(names)), (y, list(names))):
         if given is not None and given not in known:
             raise ValueError(f"The search has no {given!r}. It has {known}.")
+    means = table[f"mean_test_{metric}"]
+    if np.isnan(means).all():
+        raise ValueError(f"There is nothing to draw: every mean test {metric} is NaN.")
 
-    def ticks(name: str | None) -> list[str]:
-        values = (candidate.get(name, "-") for candidate in table["params"])
-        return [f"{value:.4g}" if isinstance(value, float) else _literal(value) for value in values]
-
-    spare = sorted((name for name in names if name not in (x, y)), key=lambda name: -len(set(ticks(name))))
-    x, y = (name or (spare.pop(0) if spare else None) for name in (x, y))
-    columns, rows = (list(dict.fromkeys(ticks(name))) for name in (x, y))
+    scales = {name: _scale([candidate.get(name, "-") for candidate in table["params"]]) for name in names}
+    spare = sorted((name for name in names if name not in (x, y)), key=lambda name: -len(scales[name][0]))
+    x, y = (name or (spare.pop(0) if spare else "") for name in (x, y))
+    (columns, column_of), (rows, row_of) = (scales[name] if name else _scale([""] * len(means)) for name in (x, y))
     scores = np.full((len(rows), len(columns)), np.nan)
-    np.fmax.at(
-        scores, (list(map(rows.index, ticks(y))), list(map(columns.index, ticks(x)))), table[f"mean_test_{metric}"]
-    )
+    np.fmax.at(scores, (row_of, column_of), means)
 
     ax = ax or plt.gca()
-    image = ax.imshow(scores, origin="lower", aspect="auto")
+    image = ax.imshow(scores, cmap="viridis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=_literal(f"mean test {metric}"))
-    ax.set_xticks(range(len(columns)), columns)
-    ax.set_yticks(range(len(rows)), rows if y else [""])
-    ax.set(xlabel=x, ylabel=y)
-    for row, column in np.argwhere(np.isfinite(scores)) if scores.size <= MOST_LABELLED_CELLS else ():
-        colour = "black" if image.norm(scores[row, column]) > 0.5 else "white"
-        ax.text(column, row, f"{scores[row, column]:.3f}", ha="center", va="center", color=colour, fontsize="small")
-    row, column = np.unravel_index(np.nanargmax(scores), scores.shape)
-    ax.add_patch(
-        plt.Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False)
-    )
+    ax.set(xlabel=_literal(x), ylabel=_literal(y))
+    for axis, ticks in ((ax.xaxis, columns), (ax.yaxis, rows if y else [])):
+        step = 1 + len(ticks) // (MOST_TICKS + 1)
+        axis.set_ticks(range(0, len(ticks), step), ticks[::step])
+    cell_inches = np.asarray(ax.bbox.size) / ax.figure.dpi / [len(columns), len(rows)]
+    width, height = cell_inches * CHARACTERS_PER_INCH
+    if max(map(len, columns)) + 1 > width:
+        plt.setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    style = ".3f" if 0.1 <= np.nanmax(abs(scores)) <= 1 else ".4g"
+    texts = {cell: format(score, style) for cell, score in np.ndenumerate(scores) if np.isfinite(score)}
+    if height >= 2 and all(len(text) <= width for text in texts.values()):
+        for (row, column), text in texts.items():
+            colour = "black" if scores[row, column] > np.mean(image.get_clim()) else "white"
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small")
+    best = np.nanargmax(means)  # the first of equals, as in best_params_
+    corner = column_of[best] - 0.5, row_of[best] - 0.5
+    ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False, zorder=3))
     return ax
 
 
-def _points(model: Any, X: Data, n_features: int) -> tuple[Floats, np.ndarray]:
-    """X as an array, and which of its rows are support vectors."""
+def _scale(values: list[Any]) -> tuple[list[str], Integers]:
+    """A tick for each distinct value, with the numbers last and ascending, and each value's place among them."""
+    keys: list[Any] = [v if isinstance(v, Real) and not isinstance(v, bool) else _literal(v) for v in values]
+    distinct = sorted(dict.fromkeys(keys), key=lambda key: -np.inf if isinstance(key, str) else key)
+    for digits in range(4, 18):  # as few as tell the numbers apart
+        ticks = [key if isinstance(key, str) else f"{key:.{digits}g}" for key in distinct]
+        if len(set(ticks)) == len(ticks):
+            break
+    return ticks, np.array([distinct.index(key) for key in keys])
+
+
+def _points(model: Any, X: Data, n_features: int) -> Floats:
     svm = final_svm(model)
     svm._check_fitted()
     if svm.kernel == "precomputed":
         raise ValueError("A precomputed kernel cannot be evaluated between the training points, so it cannot be drawn.")
-    if np.shape(X) != (svm.shape_fit_[0], n_features):
-        raise ValueError(f"X must be the training data, of shape {svm.shape_fit_[0], n_features}, got {np.shape(X)}.")
-    return dense(X), svm.support_
+    if np.isnan(svm.kkt_gap_).any():
+        raise ValueError("A model from a LIBSVM file cannot be drawn: the file does not say which rows support it.")
+    if np.shape(X)[1:] != (n_features,):
+        raise ValueError(f"This picture needs X of shape (n_samples, {n_features}), got {np.shape(X)}.")
+    if np.shape(X)[0] != svm.shape_fit_[0]:
+        raise ValueError(f"X must be the training data, which had {svm.shape_fit_[0]} rows, got {np.shape(X)[0]}.")
+    return dense(X)
 
 
 def _span(values: Floats) -> Floats:
@@ -193,8 +221,19 @@ def _like(X: Data, values: Floats) -> Data:
     return type(X)(dict(zip(X.columns, values.T, strict=True))) if hasattr(X, "columns") else values
 
 
-def _ring(ax: Axes, x: Floats, y: Floats) -> Any:
-    return ax.scatter(x, y, s=70, facecolors="none", edgecolors="black", linewidths=0.7, label="support vector")
+def _dot_area(n_rows: int) -> float:
+    return max(1.0, DOT_AREA * min(1, UNCROWDED_ROWS / n_rows))
+
+
+def _ring(ax: Axes, points: Floats, area: float) -> Artist:
+    style: dict[str, Any] = {"facecolors": "none", "edgecolors": "black", "lw": 0.7 * np.sqrt(area / DOT_AREA)}
+    return ax.scatter(points[:, 0], points[:, 1], 3.2 * area, label="support vector", **style)
+
+
+def _legend(ax: Axes, handles: list[Artist], names: list[Any], area: float) -> None:
+    legend = ax.legend(handles, ["name"] * len(names), fontsize="small", markerscale=np.sqrt(DOT_AREA / area))
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(_literal(name))  # afterwards, because matplotlib before 3.10 drops a name like "_other"
 
 
 def _literal(text: object) -> str:
