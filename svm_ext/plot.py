@@ -79,7 +79,8 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
             ax.contour(across, up, region, [0.5], colors="grey", linewidths=0.5)
 
     area = _dot_area(len(points))
-    dots = [ax.scatter(*points[labels == label].T, s=area, color=colours[k], lw=0) for k, label in enumerate(classes)]
+    members = (points[labels == label] for label in classes)
+    dots = [ax.scatter(own[:, 0], own[:, 1], area, color=colours[k], lw=0) for k, own in enumerate(members)]
     rings = _ring(ax, points[svm.support_], area)
     if named:
         _legend(ax, [*dots, rings], [*names, "support vector"], area)
