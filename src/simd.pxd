@@ -8,23 +8,14 @@ why batches, threads and the cache change no result.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from .formulas cimport Formula
+
 ctypedef int32_t index
 
 
 cdef enum:
     PANEL_VECTORS = 8  # enough independent sums to hide the latency of a multiply-add
     ROWS_AT_ONCE = 24  # this many rows of a panel's values stay in the first-level cache
-    FAR_OUT = 10_000  # past this gamma |x|^2, an RBF value from dot products has under 12 digits
-
-
-cdef enum Kind:
-    LINEAR, POLYNOMIAL, RBF, SIGMOID
-
-
-cdef struct Formula:
-    Kind kind
-    double gamma, coef0
-    int64_t degree
 
 
 cdef struct Rows:

@@ -1,18 +1,18 @@
 """Where kernel values come from: a formula on points, a matrix, or a Python function."""
 
-from libc.math cimport fabs, pow, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport reserve, round_up
+from .formulas cimport Formula, kinds_by_name, magnitude_of
 from .kernel cimport PADDING, Kernel
 from .points cimport WEIGHT_VECTOR, Points
-from .simd cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, ROWS_AT_ONCE, SIGMOID, Formula, Panel, index, loops_for
+from .simd cimport ROWS_AT_ONCE, Panel, index, loops_for
 from .team cimport Member, parallel
 
 import numpy as np
 
-KINDS = {"linear": LINEAR, "poly": POLYNOMIAL, "rbf": RBF, "sigmoid": SIGMOID}
+KINDS = kinds_by_name()
 
 cdef double VECTOR_COST = 0.14  # of one multiply-add in a dense tile
 cdef double SPARSE_PENALTY = 1.8  # a sparse tile loads an operand for each
@@ -39,7 +39,7 @@ cdef class FormulaKernel(Kernel):
         cdef double vectors = (rows.mean_length - rows.mean_rare) * (1 if rows.features is None else SPARSE_PENALTY)
         self.cost = VECTOR_COST * (vectors + FINISHING_VECTORS) / self.loops.lanes + RARE_COST * rows.mean_rare
         if rows is columns:
-            self.magnitude = magnitudes(&self.formula, np.asarray(rows.norms, float), self.loops.itemsize)
+            self.magnitude = magnitudes(&self.formula, rows)
 
     cdef int open(self, Member* me, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
         return self.columns.pack(me, columns, count, panel)
@@ -56,20 +56,10 @@ cdef tuple storage_of(Points points):
     return points.n_features, points.n_common, points.features is None
 
 
-cdef double[::1] magnitudes(const Formula* formula, const double[::1] norms, Py_ssize_t itemsize):
-    """Bound the terms behind each value by the Cauchy-Schwarz inequality."""
-    cdef double[::1] out = np.empty(len(norms))
-    cdef double reach
-    for i in range(len(norms)):
-        reach = formula.gamma * norms[i]
-        if formula.kind == LINEAR:
-            out[i] = sqrt(norms[i])
-        elif formula.kind == POLYNOMIAL:
-            out[i] = pow(reach + fabs(formula.coef0), 0.5 * formula.degree)
-        elif formula.kind == SIGMOID:
-            out[i] = sqrt(reach + fabs(formula.coef0))
-        else:
-            out[i] = sqrt(1 + (reach if itemsize == sizeof(float) or not reach > FAR_OUT else 0))
+cdef double[::1] magnitudes(const Formula* formula, Points points):
+    cdef double[::1] out = points.norms.astype(float)
+    for i in range(len(out)):
+        out[i] = magnitude_of(formula, out[i], points.loops.itemsize == sizeof(double))
     return out
 
 

@@ -4,7 +4,8 @@ from libc.math cimport M_LOG2E, exp
 from libc.stdint cimport INT32_MAX, int64_t
 
 from .buffer cimport pieces
-from .simd cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, ROWS_AT_ONCE, Formula, Kind, Panel, Rows, index
+from .formulas cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, Formula, Kind
+from .simd cimport ROWS_AT_ONCE, Panel, Rows, index
 from .vector cimport EPSILON, LANES, exp2_less, if_at_least, load, minimum, muladd, real, splat, store, vec, vectors_in
 
 cdef double EXP_UNDERFLOW = 746  # exp(-x) is zero from here on

@@ -32,8 +32,7 @@ from ._types import Data, Floats, Integers
 from ._validation import check_features, check_weights, count_rows
 
 if TYPE_CHECKING:
-    from itertools import takewhile
-from typing_extensions import Self
+    from typing_extensions import Self
 
 UNLIMITED = 2**62
 
@@ -114,7 +113,7 @@ class BaseSVM(BaseEstimator):
         return self._dataset(X, y, check_weights(sample_weight, count_rows(X)))
 
     def _kernel_spec(self, data: Dataset, weight: Floats) -> KernelSpec:
-        if self.kernel not in ("poly", "rbf", "sigmoid"):
+        if callable(self.kernel) or self.kernel in ("linear", "precomputed"):
             return KernelSpec(self.kernel, 0.0, 0.0, 0)
         if self.gamma == "scale":
             gamma = scale_gamma(data.X, weight)

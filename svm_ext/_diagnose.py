@@ -33,7 +33,7 @@ class Diagnosis:
     pairs : list of tuples, or None
         The two classes of each entry.
     primal_objective, dual_objective : ndarray
-        The optimum lies between them. For NuSVC, those of the SVC with the same solution.
+        The optimum lies between them; with C=inf, to within tol. For NuSVC, those of the SVC with the same solution.
     kkt_gap : ndarray
         The largest violation of the optimality conditions.
     margin_width : ndarray
@@ -71,8 +71,8 @@ class Diagnosis:
         columns |= {"margin width": self.margin_width}
         columns |= {name: [np.count_nonzero(place == name) for place in self.place] for name in PLACES}
         if self.nu is not None:
-            columns |= {"margin errors": self.margin_error_share, "nu": [self.nu] * len(self.rows)}
-            columns |= {"support vectors": self.support_share}
+            columns |= {"error share": self.margin_error_share, "nu": [self.nu] * len(self.rows)}
+            columns |= {"support share": self.support_share}
         if self.epsilon is not None:
             columns |= {"epsilon": [self.epsilon]}
         cells = [
@@ -176,10 +176,10 @@ def _classification(svm: Any, entry: _Entry) -> _Terms:
     if hasattr(svm, "C") or not beta.any():
         price = getattr(svm, "C", 1.0)
         top, bottom = _extremes(y - value, beta, y * _bounds(price, weight))
-        return _Terms(price, 1 - y * value, top - bottom, beta @ y)
+        return _Terms(price, 1 - y * value, top - bottom, float(beta @ y))
     price = abs(beta).sum() / (svm.nu * weight.sum())
     ends = [_extremes(-value[own], beta[own], (y * price * weight)[own]) for own in (y > 0, y < 0)]
-    return _Terms(price, 1 - y * value, max(top - bottom for top, bottom in ends) / price, beta @ y)
+    return _Terms(price, 1 - y * value, max(top - bottom for top, bottom in ends) / price, float(beta @ y))
 
 
 def _one_class(svm: Any, entry: _Entry) -> _Terms:
@@ -194,12 +194,12 @@ def _regression(svm: Any, entry: _Entry) -> _Terms:
     if hasattr(svm, "nu") and pull >= svm.nu * bounds.sum() * (1 - AT_BOUND):
         epsilon = max(0.0, fmean(filter(isfinite, up)))
         gap = max(up[0] - up[1], down[0] - down[1])
-        return _Terms(svm.C, abs(error) - epsilon, gap, beta @ y, epsilon * pull, epsilon)
+        return _Terms(svm.C, abs(error) - epsilon, gap, float(beta @ y), epsilon * pull, epsilon)
     # NuSVR comes here with pull to spare. Its tube then has no width, and its two groups, which
     # overlap, may each have half of this gap.
     epsilon, groups = getattr(svm, "epsilon", 0.0), 1 + hasattr(svm, "nu")
     gap = max(up[0] - epsilon, down[0] + epsilon) - min(up[1] - epsilon, down[1] + epsilon)
-    return _Terms(svm.C, abs(error) - epsilon, gap / groups, beta @ y - epsilon * pull, 0.0, epsilon)
+    return _Terms(svm.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * pull, 0.0, epsilon)
 
 
 def _measure(svm: BaseSVM, entry: _Entry) -> dict[str, Any]:

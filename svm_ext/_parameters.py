@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ._core.sources import KINDS
+
 
 class InvalidParameterError(ValueError, TypeError):
     """Both kinds at once, as in scikit-learn, so that either `except` clause keeps working."""
@@ -40,7 +42,7 @@ RULES: dict[str, Rule] = {
     "C": _real(lambda value: value > 0, "in (0, inf]"),
     "nu": _real(lambda value: 0 < value <= 1, "in (0, 1]"),
     "epsilon": _NOT_NEGATIVE,
-    "kernel": _either(_one_of("linear", "poly", "rbf", "sigmoid", "precomputed"), (callable, "a callable")),
+    "kernel": _either(_one_of(*KINDS, "precomputed"), (callable, "a callable")),
     "degree": _integer(lambda value: 0 <= value < 2**31, "in [0, 2**31)"),
     "gamma": _either(_one_of("scale", "auto"), _NOT_NEGATIVE),
     "coef0": _real(lambda value: -inf < value < inf, "that is finite"),

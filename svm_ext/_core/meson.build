@@ -7,7 +7,7 @@ src = meson.project_source_root() / 'src'
 # Cython finds a .pxd by its module's full name, so they are copied to that path in the build tree.
 contracts = []
 foreach name : [
-  'block', 'buffer', 'cache', 'expansion', 'gradient', 'kernel', 'platform',
+  'block', 'buffer', 'cache', 'expansion', 'formulas', 'gradient', 'kernel', 'platform',
   'points', 'simd', 'solver', 'team', 'variables', 'vector', 'working_set',
 ]
   contracts += fs.copyfile(src / name + '.pxd')

@@ -4,6 +4,8 @@ from .._types import Floats, Integers
 from .kernel import Kernel
 from .points import Points
 
+KINDS: dict[str, int]
+
 class FormulaKernel(Kernel):
     rows: Points
     columns: Points
