@@ -190,5 +190,8 @@ cdef void couple(const double* Q, double* p, double* Qp, Py_ssize_t k) noexcept 
             worst = max(worst, fabs(step))
         if worst <= COUPLING_TOL * total:
             break
+    total = 0  # afresh: the running sum has gathered rounding
+    for i in range(k):
+        total += p[i]
     for i in range(k):
         p[i] /= total

@@ -45,8 +45,9 @@ def calibrate(
 
 def _deal(label: Integers, present: np.ndarray, random: np.random.RandomState) -> tuple[Integers, np.ndarray]:
     """Deal each class's rows out to the folds in random order. Also mark those that are alone in their class."""
-    rows = random.permutation(present.nonzero()[0])
-    rows = rows[label[rows].argsort(kind="stable")]
+    rows = present.nonzero()[0]
+    rows = rows[label[rows].argsort(kind="stable")]  # first, so that the kernel's order of rows does not matter
+    rows = rows[np.lexsort((random.permutation(len(rows)), label[rows]))]
     sizes, fold = np.bincount(label[rows], minlength=label.max() + 1), np.full(len(label), -1)
     fold[rows] = (np.arange(len(rows)) - (sizes.cumsum() - sizes)[label[rows]]) % N_FOLDS
     return fold, sizes[label] == 1

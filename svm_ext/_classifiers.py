@@ -30,10 +30,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     random_state: int | np.random.RandomState | None
 
     def _dataset(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
-        self.classes_, label = check_labels(y, len(sample_weight))
-        return Dataset(X, sample_weight, label, classes=self.classes_)
+        classes, label = check_labels(y, len(sample_weight))
+        return Dataset(X, sample_weight, label, classes)
 
     def _weigh(self, data: Dataset, sample_weight: Floats) -> Floats:
+        assert data.classes is not None
+        self.classes_ = data.classes
         self.class_weight_ = class_weights(self.class_weight, self.classes_, data.label, sample_weight)
         return sample_weight * self.class_weight_[data.label]
 

@@ -74,7 +74,7 @@ class Evaluator:
     estimator: Any
     candidates: list[dict]
     fit_params: dict[str, Any]
-    scorer: Callable
+    scorer: Callable | dict[str, Callable]
     score_params: dict[str, Any]
     sides: tuple[str, ...]  # of a split, to score
     raises: bool
@@ -120,21 +120,24 @@ class Evaluator:
                 raise fit.outcome
             model = fit.outcome if pipeline is None else ending_in(pipeline, fit.outcome)
             for side, (X, y, params) in held.items():
-                scores[side] = self._call_scorer(model, (X,) if y is None else (X, y), params)
+                scores[side] = _call_scorer(self.scorer, model, (X,) if y is None else (X, y), params)
         except Exception as error:
             if self.raises:
                 raise
             failure = f"{type(error).__name__}: {error}"
         return Result(candidate, split.number, fit.seconds, perf_counter() - start, scores, failure)
 
-    def _call_scorer(self, model: Any, data: tuple, params: dict[str, Any]) -> Any:
-        try:
-            return self.scorer(model, *data, **params)
-        except TypeError as error:
-            if "sample_weight" not in params or "unexpected keyword argument 'sample_weight'" not in str(error):
-                raise
-        warnings.warn(f"The scorer {self.scorer} takes no sample_weight, so the scores are unweighted.", stacklevel=1)
-        return self.scorer(model, *data)
+
+def _call_scorer(scorer: Callable | dict[str, Callable], model: Any, data: tuple, params: dict[str, Any]) -> Any:
+    if isinstance(scorer, dict):
+        return {name: _call_scorer(one, model, data, params) for name, one in scorer.items()}
+    try:
+        return scorer(model, *data, **params)
+    except TypeError as error:
+        if "sample_weight" not in params or "unexpected keyword argument 'sample_weight'" not in str(error):
+            raise
+    warnings.warn(f"The scorer {scorer} takes no sample_weight, so its scores are unweighted.", stacklevel=1)
+    return scorer(model, *data)
 
 
 def _part(X: Data, y: Any, rows: Integers, columns: Integers | None) -> tuple[Data, Any]:

@@ -60,7 +60,7 @@ class Predictor:
                 raise ValueError("support_ points outside the training set: the model has been altered.")
         else:
             vectors = estimator.support_vectors_
-            vectors = canonical(vectors.tocsr()).astype(np.float64) if sp.issparse(vectors) else dense(vectors)
+            vectors = canonical(vectors).astype(np.float64) if sp.issparse(vectors) else dense(vectors)
         if (
             (coefficients.shape, intercept.shape) != ((functions.shape[1], count), (self.n_functions,))
             or not count_rows(vectors) == sizes.sum() == count

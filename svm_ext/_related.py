@@ -1,6 +1,5 @@
 """Fit many settings of one estimator on many folds of the same data, at a fraction of their separate prices."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
 from numbers import Real
@@ -41,25 +40,28 @@ def fit_related(
     The models refer to all of X, as if the other rows had had weight zero.
     """
     template = copy(estimator)
-    on_kernel: dict[KernelSpec, dict[int, Floats]] = defaultdict(dict)
     template.__dict__.update(dict.fromkeys(settings[0], HARMLESS))  # each setting is checked in its turn
+    paths: dict[tuple, _Path] = {}
+    whole = None
     for fold, rows in enumerate(folds):
         try:
-            if not on_kernel:
-                data = template._check(X, y, sample_weight)
+            whole = whole or template._check(X, y, sample_weight)
+            data = whole.with_classes_of(rows)
             counts = data.sample_weight * np.bincount(rows, minlength=len(data.label))
             spec = template._kernel_spec(data, counts * (template._weigh(data, counts) > 0))
-            on_kernel[spec][fold] = counts  # gamma="scale" gives each fold its own kernel
         except Exception as error:
             yield from (Fit(setting, fold, error, 0.0) for setting in range(len(settings)))
+        else:  # gamma="scale", or a missing class, gives a fold a kernel of its own
+            key = spec.gamma, None if data is whole else fold
+            paths.setdefault(key, _Path(spec, data, len(settings))).weightings[fold] = counts
 
-    for spec, weightings in on_kernel.items():
-        path = _Path(spec, data, len(settings) * len(weightings))
+    while paths:
+        path = paths.pop(next(iter(paths)))  # and with it the previous kernel's cache
         for setting in sorted(range(len(settings)), key=lambda k: _looseness(settings[k])):
             candidate = copy(template)
             candidate.__dict__.update(settings[setting])
             start = perf_counter()
-            outcomes = path.advance(candidate, weightings)
+            outcomes = path.advance(candidate, path.weightings)
             seconds = (perf_counter() - start) / len(outcomes)
             yield from (Fit(setting, fold, outcome, seconds) for fold, outcome in outcomes.items())
 
@@ -75,8 +77,9 @@ def _looseness(setting: dict[str, Any]) -> list[float]:
 class _Path:
     """One kernel, and the last model of each fold on it."""
 
-    def __init__(self, spec: KernelSpec, data: Dataset, n_fits: int) -> None:
-        self.n_fits = n_fits
+    def __init__(self, spec: KernelSpec, data: Dataset, n_settings: int) -> None:
+        self.n_settings = n_settings
+        self.weightings: dict[int, Floats] = {}
         self.spec, self.data, self.rows = spec, data, data.rows_by_class(data.sample_weight)
         self.trainer: Trainer | None = None
         self.last: dict[int, tuple[Model, float]] = {}
@@ -99,8 +102,9 @@ class _Path:
         )
         known = [self.last[fold] for fold in weightings if fold in self.last]
         starts = [model.repriced(old, price) for model, old in known] if len(known) == len(weightings) else []
+        n_fits = self.n_settings * len(self.weightings)
         with candidate._team() as team:
-            self.trainer = self.trainer or candidate._trainer(self.spec, self.data, self.rows, team, self.n_fits)
+            self.trainer = self.trainer or candidate._trainer(self.spec, self.data, self.rows, team, n_fits)
             self.trainer.team = team
             models = candidate._fit_weightings(members, self.trainer, self.spec, self.data, self.rows, weights, starts)
         self.last |= {fold: (model, price) for fold, model in zip(weightings, models, strict=True)}

@@ -28,6 +28,7 @@ from ._parameters import check_parameters
 from ._pieces import Evaluator, Result, Split, configured, cut
 from ._progress import progress_bar
 from ._types import Data, Floats
+from ._validation import count_rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -96,41 +97,24 @@ class SVMGridSearchCV(GridSearchCV):
         -------
         self
         """
-        check_parameters(
-            type(self).__name__, {name: getattr(self, name) for name in ("error_score", "refit", "n_jobs")}
-        )
+        checked = {name: getattr(self, name) for name in ("error_score", "refit", "n_jobs")}
+        check_parameters(type(self).__name__, checked)
         X, y = indexable(X, y)
-        candidates = list(ParameterGrid(self.param_grid))
-        several = isinstance(self.scoring, list | tuple | set | dict)
-        scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
-        if several:
-            self._deciding_metric(list(self.scoring))
-        fit_params, split_params, score_params = self._route(params)
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        numbers = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))  # turns masks and negatives into rows
-        splits = [Split(k, numbers[a], numbers[b]) for k, (a, b) in enumerate(splitter.split(X, y, **split_params))]
+        candidates, (fit_params, split_params, score_params) = list(ParameterGrid(self.param_grid)), self._route(params)
+        splits = self._splits(X, y, split_params)
         if not splits or not candidates:
             raise ValueError("There is nothing to search: cv gave no splits, or param_grid no candidates.")
 
-        sides = ("test", "train") if self.return_train_score else ("test",)
-        evaluator = Evaluator(
-            self.estimator, candidates, fit_params, scorer, score_params, sides, self.error_score == "raise"
-        )
+        scorer, by_name = self._scorers(weighted=bool(score_params))
+        sides, raises = ("test", "train") if self.return_train_score else ("test",), self.error_score == "raise"
+        evaluator = Evaluator(self.estimator, candidates, fit_params, scorer, score_params, sides, raises)
         results = sorted(self._run(evaluator, splits, X, y), key=lambda result: (result.candidate, result.split))
         _report_failures(results, self.error_score)
         scored = next(result.scores["test"] for result in results if not result.failure)
         metrics = list(scored) if isinstance(scored, dict) else None
         table = _tabulate(candidates, results, sides, metrics, self.error_score)
 
-        fitted = {
-            "cv_results_": table,
-            "n_splits_": len(splits),
-            "multimetric_": metrics is not None,
-            "scorer_": scorer,
-        }
-        if several:
-            named = self.scoring if isinstance(self.scoring, dict) else {name: name for name in self.scoring}
-            fitted["scorer_"] = {name: check_scoring(self.estimator, scoring) for name, scoring in named.items()}
+        fitted = {"cv_results_": table, "n_splits_": len(splits), "scorer_": by_name, "multimetric_": bool(metrics)}
         if self.refit or metrics is None:
             fitted |= self._choose(table, self._deciding_metric(metrics) if metrics else "score")
         if self.refit:
@@ -140,6 +124,22 @@ class SVMGridSearchCV(GridSearchCV):
                 fitted["feature_names_in_"] = best.feature_names_in_
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
+
+    def _splits(self, X: Data, y: Any, params: dict[str, Any]) -> list[Split]:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        rows = np.arange(count_rows(X))  # turns masks and negative indices into row numbers
+        return [Split(k, rows[train], rows[test]) for k, (train, test) in enumerate(splitter.split(X, y, **params))]
+
+    def _scorers(self, weighted: bool) -> tuple[Any, Any]:
+        """What to call, and what `scorer_` shows."""
+        scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
+        if not isinstance(self.scoring, list | tuple | set | dict):
+            return scorer, scorer
+        self._deciding_metric(list(self.scoring))
+        named = self.scoring if isinstance(self.scoring, dict) else {name: name for name in self.scoring}
+        by_name = {name: check_scoring(self.estimator, scoring) for name, scoring in named.items()}
+        # Together the metrics share predictions. But without routing, only a call shows which take weights.
+        return by_name if weighted and not get_config()["enable_metadata_routing"] else scorer, by_name
 
     def _route(self, params: dict[str, Any]) -> tuple[dict, dict, dict]:
         """The arguments for the estimator, the splitter and the scorer."""

@@ -34,16 +34,17 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
             return converted
     if sp.issparse(X) and kernel == "precomputed":
         raise TypeError("A precomputed kernel must be a dense array.")
-    if sp.issparse(X) and X.format == "csr" and X.ndim == 2:
+    if sp.issparse(X) and X.ndim == 2:
         X = canonical(X)
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-    return canonical(X) if sp.issparse(X) and not X.has_canonical_format else X
+    return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
 
 
 def canonical(X: Data) -> Data:
     """A sound CSR matrix with sorted indices and no duplicates. It shares X's arrays, or leaves them alone."""
-    X = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
-    X.check_format(full_check=True)
+    X = type(X)(X)  # a shallow copy, without cached claims about its indices
+    if hasattr(X, "check_format"):
+        X.check_format(full_check=True)  # before SciPy's own loops trust them
+    X = sp.csr_array(X)
     if not X.has_canonical_format:
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()
