@@ -16,6 +16,7 @@ from ._docstrings import public
 from ._formulations import CClassification, NuClassification
 from ._kernels import KernelSpec
 from ._predictor import Predictor
+from ._storage import dense
 from ._training import Model, Trainer
 from ._types import Data, Floats, Integers
 from ._validation import check_labels
@@ -111,8 +112,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self._check_fitted()
         if len(self.probA_) == 0:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        slope = np.array(self.probA_, np.float64) * (-1 if len(self.classes_) == 2 else 1)
-        return self._evaluate(X, Predictor.probabilities, slope, np.ascontiguousarray(self.probB_, np.float64))
+        slope = dense(self.probA_) * (-1 if len(self.classes_) == 2 else 1)
+        return self._evaluate(X, Predictor.probabilities, slope, dense(self.probB_))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Data) -> Floats:

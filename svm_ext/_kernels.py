@@ -11,7 +11,7 @@ from ._core.points import Points
 from ._core.solver import TINY_PROBLEM
 from ._core.sources import FormulaKernel, FunctionKernel, LinearKernel, MatrixKernel
 from ._core.team import Team
-from ._storage import Layout, take
+from ._storage import Layout, dense, take
 from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
@@ -91,8 +91,7 @@ def diagonal(kernel: Kernel, rows: Integers, team: Team) -> Floats:
 
 def call(function: Callable, A: Data, B: Data, n_a: int, n_b: int) -> Floats:
     """Ask the user's kernel for a block, and check its answer."""
-    values = function(A, B)
-    values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
+    values = dense(function(A, B))
     if values.shape != (n_a, n_b):
         raise ValueError(f"For {n_a} and {n_b} samples the kernel must return shape {n_a, n_b}, got {values.shape}.")
     if not np.isfinite(values).all():

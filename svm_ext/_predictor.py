@@ -49,9 +49,9 @@ class Predictor:
     def __init__(self, estimator: Any, team: Team) -> None:
         self.spec = spec = KernelSpec(*estimator._kernel)
         coefficients, sizes = dense(estimator.dual_coef_), np.array(estimator.n_support_)
-        intercept = np.ascontiguousarray(estimator.intercept_, np.float64)
-        functions, count = functions_of(len(sizes)), len(estimator.support_)
-        self.n_functions = len(class_pairs(len(sizes)))
+        intercept = dense(estimator.intercept_)
+        n_classes, count = len(getattr(estimator, "classes_", [None])), len(estimator.support_)
+        functions, self.n_functions = functions_of(n_classes), len(class_pairs(n_classes))
         if callable(spec.kind):
             vectors = self.samples = estimator._support_samples
         elif spec.kind == "precomputed":
@@ -64,7 +64,7 @@ class Predictor:
         if (
             (coefficients.shape, intercept.shape) != ((functions.shape[1], count), (self.n_functions,))
             or not count_rows(vectors) == sizes.sum() == count
-            or len(sizes) != len(getattr(estimator, "classes_", [None]))
+            or sizes.shape != (n_classes,)
             or (spec.has_points and vectors.shape[1:] != (estimator.n_features_in_,))
         ):
             raise ValueError(f"The fitted arrays of this {type(estimator).__name__} do not fit together.")

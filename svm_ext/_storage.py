@@ -63,10 +63,10 @@ class Layout:
         if not self.sparse:
             X = moved(X, self.origin)
         start = np.multiply(rows, n_features, dtype=np.int64)
-        dense = Points(X.reshape(-1), None, start, start + n_features, n_features)
+        points = Points(X.reshape(-1), None, start, start + n_features, n_features)
         if not self.sparse:
-            return dense
-        values, features, bounds = compressed(dense, np.zeros(n_features) if self.origin is None else self.origin, team)
+            return points
+        values, features, bounds = compressed(points, np.zeros(n_features) if self.origin is None else self.origin, team)
         return self._sparse_points(values, features, bounds[:-1], bounds[1:], n_features)
 
     def narrow(self, points: Points, team: Team) -> Points:
@@ -79,7 +79,7 @@ class Layout:
 
     def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:
         self.numbering = self.numbering or Numbering(features, len(start), width)
-        return self.numbering.points(np.ascontiguousarray(values), features, start, stop)
+        return self.numbering.points(dense(values), features, start, stop)
 
 
 class Numbering:
@@ -106,7 +106,7 @@ class Numbering:
         """Used features get the odd numbers. Any others, which count only in norms, get the even ones between."""
         if self.used is not None:
             features = self.used.searchsorted(features) + self.used.searchsorted(features, "right")
-        return np.ascontiguousarray(features, np.int32)
+        return dense(features, np.int32)
 
 
 def far_origin(sample: Data) -> Floats | None:
@@ -156,8 +156,10 @@ def take(X: Data, rows: Integers | slice) -> Data:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
-def dense(array: Data) -> Floats:
-    return np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, np.float64)
+def dense(array: Data, dtype: type = np.float64) -> np.ndarray:
+    """The array as the core can read it: C-ordered, and aligned, which one inside a mapped file need not be."""
+    array = np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def as_sparse(array: Data) -> Data:

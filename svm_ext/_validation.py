@@ -13,6 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from ._storage import dense
 from ._types import Data, Floats, Integers
 
 MOST_ROWS = 2**30 - 1  # the core numbers a regression's two variables per row in 32 bits
@@ -27,7 +28,7 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
             raise TypeError(f"X must be a sequence of samples, got {type(X).__name__}.")
         return X.tocsr() if sp.issparse(X) else X
     if _is_plain(X, 2) and (reset or X.shape[1] == estimator.n_features_in_):
-        converted = np.ascontiguousarray(X, np.float64)
+        converted = dense(X)
         if "feature_names_in_" not in vars(estimator) and _is_finite(converted):
             if reset:
                 estimator.n_features_in_ = X.shape[1]
@@ -36,7 +37,8 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
         raise TypeError("A precomputed kernel must be a dense array.")
     if sp.issparse(X) and X.ndim == 2:
         X = canonical(X)
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    return X if sp.issparse(X) else dense(X)
 
 
 def canonical(X: Data) -> Data:
