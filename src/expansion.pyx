@@ -34,10 +34,10 @@ cdef class Expansion:
         self.vectors, self.intercept = vectors, intercept
         self.n_vectors, self.n_functions = len(vectors), len(intercept)
         if (
-            np.min(sizes) < 0
+            min(sizes) < 0
             or not ends[len(ends) - 1] == self.n_vectors == coefficients.shape[1]
             or (functions.shape[0], functions.shape[1]) != (len(ends), coefficients.shape[0])
-            or not 0 <= np.min(functions) <= np.max(functions) < self.n_functions
+            or not 0 <= functions.base.min() <= functions.base.max() < self.n_functions
         ):
             raise ValueError("The model's arrays do not fit together.")
 
@@ -91,7 +91,7 @@ cdef int evaluate_tiles(void* context, Member* me, Py_ssize_t first, Py_ssize_t 
     for tile in range(first, stop):
         left = tile * job.width
         count = min(job.width, job.n_columns - left)
-        stride = round_up(count, PADDING)
+        stride = round_up(count, (<Kernel>job.kernel).loops.lanes)
         sums = sum_tile(<Expansion>job.expansion, <Kernel>job.kernel, me, job.columns + left, count, stride)
         (<Readout>job.readout).read(sums, stride, left, count)
     return 0
@@ -104,7 +104,6 @@ cdef double* sum_tile(
     cdef double* sums = <double*>memset(reserve(&me.scratch[<int>TILE_SUMS], size), 0, size)
     cdef Py_ssize_t height = round_up(kernel.tile_rows, CHUNK), chunk, top, run, first, k, c
     cdef void** rows = scratch_tile(me, kernel, min(height, terms.n_vectors), count)
-    cdef void* picked[CHUNK]
     cdef bint finite = True
     cdef Panel panel
 
@@ -117,11 +116,9 @@ cdef double* sum_tile(
             poll(me)
         for run in range(terms.first_run[chunk], terms.first_run[chunk + 1]):
             first = terms.first_term[run]
-            for k in range(terms.first_term[run + 1] - first):
-                picked[k] = rows[top % height + terms.place[first + k]]
             kernel.loops.accumulate(
-                picked, &terms.coefficient[first], terms.first_term[run + 1] - first, count,
-                sums + terms.function[run] * stride,
+                rows + top % height, &terms.place[first], &terms.coefficient[first],
+                terms.first_term[run + 1] - first, count, sums + terms.function[run] * stride,
             )
     kernel.close(&panel)
     for k in range(terms.n_functions):

@@ -76,7 +76,7 @@ cdef class Gradient:
             height = min(<Py_ssize_t>ROWS_AT_ONCE, self.n_changes - top)
             for k in range(height):
                 rows[k] = matrix + place_of(self.x, block, self.sources[top + k]) * stride * kernel.loops.itemsize
-            kernel.loops.accumulate(rows, self.changes + top, height, block.count, self.sums)
+            kernel.loops.accumulate(rows, NULL, self.changes + top, height, block.count, self.sums)
         for k in range(block.count):
             self.x.gradient[block.members[k]] -= self.sums[k]
 

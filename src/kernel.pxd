@@ -19,6 +19,7 @@ cdef class Kernel:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double cost  # of one value
     cdef readonly RowCache cache
+    cdef public bint few_zeros  # most coefficients are expected to be nonzero, so most values to be needed
     cdef public double unused_memory  # bytes of the user's cache budget that others may have
     cdef const index[::1] every_column
     # K[i, j] is computed to within about epsilon * magnitude[i] * magnitude[j].
@@ -31,6 +32,7 @@ cdef class Kernel:
     cdef void close(self, Panel* panel) noexcept nogil
 
     # out[r * stride + c] = K[rows[r], columns[c]]. Here and in `apply` the columns must not descend.
+    # One list given as both asks for a symmetric matrix.
     cdef int block(
         self, Member* me, const index* rows, Py_ssize_t n_rows, const index* columns, Py_ssize_t n_columns,
         void* out, Py_ssize_t stride

@@ -16,6 +16,7 @@ cdef enum:
 
 cdef double READ_COST = 0.08  # per byte of a cached row
 cdef double WRITE_COST = 0.3  # the first write to a page is dear
+cdef double MIRROR_COST = 0.6  # per value copied across the diagonal of a block
 cdef double GATHER_COST = 1  # per value picked out of a cached row
 
 
@@ -28,6 +29,7 @@ cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
     Py_ssize_t n_columns
     void* out
     Py_ssize_t stride, tile_width
+    bint upper  # only the upper triangle is needed
 
 
 cdef class Kernel:
@@ -43,7 +45,7 @@ cdef class Kernel:
     def preload(self, Team team, rows):
         """Fill the cache with K[rows][:, rows], in tiles that are larger than its users would ask for."""
         cdef const index[::1] view = checked(rows, self.n_rows, ascending=True)
-        cdef Request request = Request(<void*>self, &view[0], NULL, len(view), &view[0], len(view), NULL, 0, 0)
+        cdef Request request = Request(<void*>self, &view[0], NULL, len(view), &view[0], len(view), NULL, 0, 0, False)
         if self.cache is not None and len(view) <= self.cache.capacity:
             cost = self.apply_cost(len(view), self.cache.strip_width)
             with nogil:
@@ -51,7 +53,7 @@ cdef class Kernel:
 
     def values(self, Team team, rows, columns):
         """The matrix K[rows][:, columns]."""
-        cdef const index[::1] row_view = checked(rows, self.n_rows, ascending=False)
+        cdef const index[::1] row_view = checked(np.array(rows), self.n_rows, ascending=False)
         cdef const index[::1] column_view = checked(columns, self.n_columns, ascending=True)
         cdef Py_ssize_t stride = round_up(len(columns), PADDING)
         out = np.empty((len(rows), stride), f"f{self.loops.itemsize}")
@@ -93,14 +95,19 @@ cdef class Kernel:
         self, Member* me, const index* rows, Py_ssize_t n_rows, const index* columns, Py_ssize_t n_columns,
         void* out, Py_ssize_t stride
     ) except -1 nogil:
-        return serve(self, me, Request(<void*>self, rows, NULL, n_rows, columns, n_columns, out, stride, 0))
+        cdef bint symmetric = rows == columns and n_rows == n_columns and self.cost > MIRROR_COST
+        cdef Request request = Request(<void*>self, rows, NULL, n_rows, columns, n_columns, out, stride, 0, symmetric)
+        serve(self, me, request)
+        if symmetric:
+            parallel(me, mirror_bands, &request, pieces(n_rows, PADDING), PADDING * n_rows * MIRROR_COST / 2)
+        return 0
 
     cdef int apply(
         self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
         const index* columns, Py_ssize_t n_columns, double* sums
     ) except -1 nogil:
         memset(sums, 0, round_up(n_columns, PADDING) * sizeof(double))
-        return serve(self, me, Request(<void*>self, rows, coefficients, n_rows, columns, n_columns, sums, 0, 0))
+        return serve(self, me, Request(<void*>self, rows, coefficients, n_rows, columns, n_columns, sums, 0, 0, False))
 
     cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
         return self.cost * (n_rows + PACKING_ROWS) * n_columns
@@ -132,13 +139,15 @@ cdef void add_rows(
     cdef Py_ssize_t piece, top
     for piece in range(pieces(count, ROWS_AT_ONCE)):
         top = piece * ROWS_AT_ONCE
-        loops.accumulate(rows + top, coefficients + top, min(<Py_ssize_t>ROWS_AT_ONCE, count - top), width, sums)
+        loops.accumulate(rows + top, NULL, coefficients + top, min(<Py_ssize_t>ROWS_AT_ONCE, count - top), width, sums)
 
 
 cdef int serve(Kernel kernel, Member* me, Request request) except -1 nogil:
     if request.n_rows == 0 or request.n_columns == 0:
         return 0
     cdef double direct = kernel.cost * (request.n_rows + PACKING_ROWS) * request.n_columns, cached
+    if request.upper:
+        direct /= 2
     if kernel.cache is not None:
         cached = cost_through_cache(kernel, &request)
         if cached < direct:
@@ -156,9 +165,10 @@ cdef Py_ssize_t tile_width(Kernel kernel, Py_ssize_t n_columns, Py_ssize_t membe
 
 cdef int compute_tiles(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
     cdef const Request* request = <Request*>context
-    cdef Py_ssize_t tile, width = request.tile_width
+    cdef Py_ssize_t tile, left, width = request.tile_width
     for tile in range(first, stop):
-        compute_tile(<Kernel>request.kernel, me, request, tile * width, min(width, request.n_columns - tile * width))
+        left = (pieces(request.n_columns, width) - 1 - tile) * width  # of a triangle, the tallest first
+        compute_tile(<Kernel>request.kernel, me, request, left, min(width, request.n_columns - left))
     return 0
 
 
@@ -166,11 +176,11 @@ cdef int compute_tile(
     Kernel kernel, Member* me, const Request* request, Py_ssize_t left, Py_ssize_t width
 ) except -1 nogil:
     cdef void** out = scratch_tile(me, kernel, min(kernel.tile_rows, request.n_rows), width)
-    cdef Py_ssize_t top = 0, height, r
+    cdef Py_ssize_t top = 0, height, r, bottom = left + width if request.upper else request.n_rows
     cdef Panel panel
     kernel.open(me, request.columns + left, width, &panel)
-    while top < request.n_rows:
-        height = min(kernel.tile_rows, request.n_rows - top)
+    while top < bottom:
+        height = min(kernel.tile_rows, bottom - top)
         if not request.coefficients:
             for r in range(height):
                 out[r] = <char*>request.out + ((top + r) * request.stride + left) * kernel.loops.itemsize
@@ -299,3 +309,21 @@ cdef void gather(
         if stop == request.n_columns:
             for c in range(stop, round_up(stop, PADDING)):
                 out[c] = 0
+
+
+cdef int mirror_bands(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef const Request* request = <Request*>context
+    for band in range(first, stop):
+        if (<Kernel>request.kernel).loops.itemsize == sizeof(uint32_t):
+            mirror(<uint32_t*>request.out, request.stride, band * PADDING, request.n_rows)
+        else:
+            mirror(<uint64_t*>request.out, request.stride, band * PADDING, request.n_rows)
+    return 0
+
+
+cdef void mirror(word* matrix, Py_ssize_t stride, Py_ssize_t top, Py_ssize_t size) noexcept nogil:
+    """Fill a band of rows below the diagonal from the columns above it."""
+    cdef Py_ssize_t r, c, bottom = min(top + PADDING, size)
+    for c in range(bottom):
+        for r in range(max(top, c + 1), bottom):
+            matrix[r * stride + c] = matrix[c * stride + r]

@@ -76,9 +76,9 @@ cdef struct Loops:
         const Formula* formula, const Rows* points, const index* rows, Py_ssize_t count, const Panel* panel, void** out
     ) noexcept nogil
 
-    # sums[c] += sum of coefficients[r] * values[r][c], with c running on to a whole vector.
+    # sums[c] += sum of coefficients[r] * values[picks[r]][c], likewise. No picks means all in order.
     void (*accumulate)(
-        void** values, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
+        void** values, const index* picks, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
     ) noexcept nogil
 
     # w += sum of coefficients[r] * points[rows[r]];  sums[r] = points[rows[r]] . w

@@ -168,6 +168,8 @@ cdef class Solver:
         cdef double largest = sqrt(LARGEST_BLOCK / kernel.loops.itemsize)
         cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
         cdef Subset chosen = active
+        if kernel.few_zeros:
+            size = active.count
         if active.count > min(WHOLE_BLOCK * size, sqrt(LARGEST_WHOLE / kernel.loops.itemsize)):
             chosen = choose_block(&self.x, active, found, <Py_ssize_t>min(size, largest), self.spare_members)
             goal = max(goal, BLOCK_GAP * found.gap)

@@ -101,6 +101,10 @@ cdef int project(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) e
     return 0
 
 
+cdef enum:
+    MATRIX_TILE = 2048  # columns; long stretches of a row let the processor fetch ahead
+
+
 cdef class MatrixKernel(Kernel):
     """K[r, c] = values[row_offsets[r] + column_offsets[c]], which serves any order or transpose."""
 
@@ -115,15 +119,23 @@ cdef class MatrixKernel(Kernel):
         self.entries, self.row_offsets, self.column_offsets = values, row_offsets, column_offsets
         self.n_rows, self.n_columns = len(row_offsets), len(column_offsets)
         self.loops, self.cost = loops_for(sizeof(double)), 1.0
-        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, 32 * PADDING
+        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, MATRIX_TILE
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         cdef const double* row
+        cdef int64_t offsets[MATRIX_TILE]
         cdef Py_ssize_t r, c
+        cdef bint adjacent = True
+        for c in range(panel.count):
+            offsets[c] = self.column_offsets[panel.members[c]]
+            adjacent &= offsets[c] == offsets[0] + c
         for r in range(count):
             row = &self.entries[self.row_offsets[rows[r]]]
-            for c in range(panel.count):
-                (<double*>out[r])[c] = row[self.column_offsets[panel.members[c]]]
+            if adjacent:
+                memcpy(out[r], row + offsets[0], panel.count * sizeof(double))
+            else:
+                for c in range(panel.count):
+                    (<double*>out[r])[c] = row[offsets[c]]
             clear_padding(<double*>out[r], panel.count)
         return 0
 

@@ -11,27 +11,30 @@ cdef enum:
 
 
 cdef void accumulate(
-    void** values, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
+    void** values, const index* picks, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
 ) noexcept nogil:
     cdef Py_ssize_t c = 0
     while c < width:
         if vectors_in(width - c) >= PANEL_VECTORS:
-            c += accumulate_vectors(<real**>values, c, coefficients, count, sums + c, PANEL_VECTORS)
+            c += accumulate_vectors(<real**>values, picks, c, coefficients, count, sums + c, PANEL_VECTORS)
         else:
-            c += accumulate_vectors(<real**>values, c, coefficients, count, sums + c, 1)
+            c += accumulate_vectors(<real**>values, picks, c, coefficients, count, sums + c, 1)
 
 
 cdef inline int accumulate_vectors(
-    real** values, Py_ssize_t offset, const double* coefficients, Py_ssize_t count, double* sums, int vectors
+    real** values, const index* picks, Py_ssize_t offset, const double* coefficients, Py_ssize_t count, double* sums,
+    int vectors,
 ) noexcept nogil:
     cdef vec partial[PANEL_VECTORS]
     cdef real lanes[PANEL_VECTORS * LANES]
+    cdef const real* row
     cdef Py_ssize_t r, v, c
     for v in range(vectors):
         partial[v] = splat(0)
     for r in range(count):
+        row = values[picks[r] if picks else r] + offset
         for v in range(vectors):
-            partial[v] = muladd(splat(coefficients[r]), load(values[r] + offset + v * LANES), partial[v])
+            partial[v] = muladd(splat(coefficients[r]), load(row + v * LANES), partial[v])
     for v in range(vectors):
         store(lanes + v * LANES, partial[v])
     for c in range(vectors * LANES):

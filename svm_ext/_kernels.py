@@ -16,8 +16,9 @@ from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
 COARSE_SHARE = 0.75  # of the cache; float64 rows are read only to finish
+FEW_ROWS = 600
 USES_PER_FIT = 3  # of a typical support vector's row
-DIAGONAL_BLOCK = 32  # a diagonal is read from blocks of this size
+DIAGONAL_BLOCK = 128  # a diagonal is read from blocks of this size
 
 
 class KernelSpec(NamedTuple):
@@ -63,11 +64,14 @@ def training_kernel(
         kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))
         kernel.magnitude = np.sqrt(abs(X[rows, rows]))
     else:
-        wants_float32 = problem_rows > TINY_PROBLEM
+        # With fewer rows than features most are support vectors, so the proof would repeat all the work.
+        wide = not sp.issparse(X) and problem_rows <= min(X.shape[1], FEW_ROWS)
+        wants_float32 = problem_rows > TINY_PROBLEM and not wide
         movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
         layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
         points, origin = layout.points(X, rows, team), layout.origin
         kernel = _among(spec, points, team)
+        kernel.few_zeros = wide and spec.kind != "linear"
         largest = np.asarray(kernel.magnitude).max()
         if not (largest < np.sqrt(np.finfo(float).max) / 4 and points.longest_norm < np.inf):
             raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")

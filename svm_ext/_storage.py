@@ -11,10 +11,10 @@ from ._core.points import Points
 from ._core.team import Team
 from ._types import Data, Floats, Integers
 
-SAMPLE_ROWS = 63  # enough to judge a median and a density
+SAMPLE_ROWS = 31  # enough to judge a median and a density
 SMALL = 2**15  # up to this many cells, all data are stored dense, and moved only if they must be
 SPARSE_BELOW = 0.3  # the share of nonzeros at which sparse and dense tiles take equally long
-FAR = 4  # a feature is far from the origin if its median exceeds its range this many times
+FAR = 4  # a feature is far from the origin if its value exceeds its range this many times
 MOST_UNUSED_FEATURES = 2**16  # beyond this and the number of values, no table has an entry for each
 COMMON = 0.04  # a feature in this share of the rows is faster as a dense line than as a list
 FEW_FEATURES = 128  # the lines of so many fit the first-level cache, so all count as common
@@ -66,7 +66,9 @@ class Layout:
         points = Points(X.reshape(-1), None, start, start + n_features, n_features)
         if not self.sparse:
             return points
-        values, features, bounds = compressed(points, np.zeros(n_features) if self.origin is None else self.origin, team)
+        values, features, bounds = compressed(
+            points, np.zeros(n_features) if self.origin is None else self.origin, team
+        )
         return self._sparse_points(values, features, bounds[:-1], bounds[1:], n_features)
 
     def narrow(self, points: Points, team: Team) -> Points:
@@ -118,10 +120,8 @@ def far_origin(sample: Data) -> Floats | None:
         full = features[counts == sample.shape[0]]
         found = far_origin(sample.data[np.isin(sample.indices, full)].reshape(sample.shape[0], len(full)))
         return None if found is None else np.bincount(full, found, minlength=sample.shape[1]).astype(float, copy=False)
-    ordered = np.sort(sample, axis=0)
-    median = ordered[len(ordered) // 2]
-    far = abs(median) / FAR > ordered[-1] - ordered[0]
-    return median * far if far.any() else None
+    far = abs(sample[0]) / FAR > sample.max(axis=0) - sample.min(axis=0)
+    return sample[0] * far if far.any() else None
 
 
 def moved(X: Data, origin: Floats | None) -> Data:

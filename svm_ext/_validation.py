@@ -27,12 +27,17 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
         if not hasattr(X, "__len__"):
             raise TypeError(f"X must be a sequence of samples, got {type(X).__name__}.")
         return X.tocsr() if sp.issparse(X) else X
-    if _is_plain(X, 2) and (reset or X.shape[1] == estimator.n_features_in_):
-        converted = dense(X)
-        if "feature_names_in_" not in vars(estimator) and _is_finite(converted):
+    values, names = _unwrapped(X), None
+    if values is not X and values.ndim == 2:
+        names = list(X.columns)
+    if _is_plain(values, 2) and _has_usual_columns(estimator, values.shape[1], names, reset):
+        values = dense(values)
+        if _is_finite(values):
             if reset:
-                estimator.n_features_in_ = X.shape[1]
-            return converted
+                estimator.n_features_in_ = values.shape[1]
+            if reset and names:
+                estimator.feature_names_in_ = np.array(names, object)
+            return values
     if sp.issparse(X) and kernel == "precomputed":
         raise TypeError("A precomputed kernel must be a dense array.")
     if sp.issparse(X) and X.ndim == 2:
@@ -58,15 +63,17 @@ def count_rows(X: Data) -> int:
 
 
 def check_target(y: ArrayLike | None, n_rows: int) -> Floats:
-    if not (_is_plain(y, 1) and _is_finite(y)):
-        y = check_array(_column(y), ensure_2d=False, dtype=np.float64, input_name="y")
-    return _with_length(np.asarray(y, np.float64), "y", n_rows)
+    values = _unwrapped(y)
+    if not (_is_plain(values, 1) and _is_finite(values)):
+        values = check_array(_column(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    return _with_length(np.asarray(values, np.float64), "y", n_rows)
 
 
 def check_labels(y: Any, n_rows: int | None) -> tuple[np.ndarray, Integers]:
     """The sorted classes, and each row's place among them."""
+    given, y = y, _unwrapped(y)
     if not (_is_plain(y, 1) and (y.dtype.kind != "f" or (_is_finite(y) and (y == y.round()).all()))):
-        y = check_array(_column(y), ensure_2d=False, dtype=None, input_name="y")
+        y = check_array(_column(given), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
     ordered = np.sort(y if n_rows is None else _with_length(y, "y", n_rows))
     is_new = np.ones(len(y), bool)
@@ -80,12 +87,27 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if not (_is_plain(sample_weight, 1) and _is_finite(sample_weight)):
+        sample_weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weight = dense(sample_weight)
     if (_with_length(weight, "sample_weight", n_rows) < 0).any():
         raise ValueError("sample_weight must not be negative: a weight counts repetitions of its row.")
     if not weight.any():
         raise ValueError("Every sample weight is zero: at least one must be a non-zero number.")
     return weight
+
+
+def _unwrapped(table: Any) -> Any:
+    """The values of a pandas object. Anything else as it is."""
+    return table.to_numpy() if hasattr(table, "iloc") else table
+
+
+def _has_usual_columns(estimator: Any, width: int, names: list | None, reset: bool) -> bool:
+    """Whether scikit-learn would have nothing to say about them."""
+    known = estimator.__dict__.get("feature_names_in_")
+    if not reset:
+        return width == estimator.n_features_in_ and names == (None if known is None else known.tolist())
+    return known is None if names is None else len({name for name in names if type(name) is str}) == width
 
 
 def _is_plain(array: Any, ndim: int) -> bool:

@@ -9,6 +9,7 @@ class Kernel:
     n_columns: int
     cost: float
     cache: RowCache | None
+    few_zeros: bool
     unused_memory: float
     magnitude: ArrayLike
     coarse: Kernel | None
