@@ -12,6 +12,7 @@ cdef class Readout:
     cdef int read(self, double* values, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count) except -1 nogil
     cdef readonly Py_ssize_t n_queries, n_functions
     cdef readonly object result
+    cdef double cost  # for one query, beyond touching each value
 
 
 cdef class Expansion:

@@ -71,6 +71,7 @@ cdef class Expansion:
         width = min(width, kernel.tile_columns, round_up(1 + len(columns) // 4, kernel.loops.panel_width))
         cdef Job job = Job(<void*>self, <void*>kernel, <void*>readout, &columns[0], len(columns), width)
         cdef double cost = kernel.cost * (self.n_vectors + CHUNK) + TERM_COST * len(self.place) + self.n_functions
+        cost += readout.cost
         with nogil:
             parallel(&team.leader, evaluate_tiles, &job, pieces(job.n_columns, width), width * cost)
         return readout.result

@@ -1,5 +1,6 @@
 """From decision values to probabilities."""
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport exp, fabs, log, log1p
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
@@ -14,8 +15,7 @@ cdef double NEWTON_TOL = 1e-13  # on the fall in the mean loss that a step promi
 cdef double RIDGE = 1e-12
 cdef double SIGMOID_COST = 150  # per value, over all steps
 
-cdef int COUPLING_SWEEPS = 1000
-cdef double COUPLING_TOL = 1e-10
+cdef double PAIR_COST = 10
 cdef double LEAST_PAIRWISE = 1e-7  # keeps the coupling's matrix definite
 
 
@@ -131,18 +131,19 @@ cdef class Probabilities(Readout):
         if not len(slope) == len(offset) == self.n_functions:
             raise ValueError("The model's arrays do not fit together.")
         self.slope, self.offset, self.present = slope, offset, np.flatnonzero(present)
+        self.cost = self.n_functions * (PAIR_COST + len(present) / 10.0)
         self.out = self.result = np.zeros((n_queries, len(present)))
 
     cdef int read(self, double* values, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t c, i, j, pair, k = self.present.shape[0], n_classes = self.out.shape[1]
-        cdef double* Q = <double*>malloc(k * (k + 2) * sizeof(double))
+        cdef double* Q = <double*>malloc(k * (k + 1) * sizeof(double))
         if Q == NULL:
             raise MemoryError
         cdef double* p = Q + k * k
-        cdef double z, r
+        cdef double z = 0, r
         for c in range(count):
             for i in range(k):
-                Q[i * k + i] = p[i] = 0
+                Q[i * k + i] = 1
             for i in range(k):
                 for j in range(i + 1, k):
                     pair = pair_number(self.present[i], self.present[j], n_classes)
@@ -150,48 +151,39 @@ cdef class Probabilities(Readout):
                     r = min(max(sigmoid(z), LEAST_PAIRWISE), 1 - LEAST_PAIRWISE)
                     Q[i * k + i] += (1 - r) * (1 - r)
                     Q[j * k + j] += r * r
-                    Q[i * k + j] = Q[j * k + i] = -r * (1 - r)
-                    p[i] += (1 - r) / r
-                    p[j] += r / (1 - r)
+                    Q[i * k + j] = 1 - r * (1 - r)
             if k == 2:
                 p[0], p[1] = sigmoid(z), sigmoid(-z)
             else:
-                couple(Q, p, p + k, k)
+                couple(Q, p, k)
             for i in range(k):
                 self.out[first + c, self.present[i]] = p[i]
         free(Q)
         return 0
 
 
-cdef void couple(const double* Q, double* p, double* Qp, Py_ssize_t k) noexcept nogil:
-    """Minimise p'Qp on the simplex: the second method of Wu, Lin and Weng (2004).
+cdef void couple(double* Q, double* p, Py_ssize_t k) noexcept nogil:
+    """Minimise p'Qp subject to sum(p) = 1: the second method of Wu, Lin and Weng (2004).
 
-    `p` arrives as each class's summed odds against, which gives the answer if the pairs agree.
+    Q comes as its upper triangle, with 1 added throughout. That moves no minimum and makes it
+    definite, so p is Q^-1 1, normalised. It is never negative, except by rounding.
     """
-    cdef double total = 0, pQp = 0, step, worst
-    cdef Py_ssize_t i, j
+    cdef double factor, total = 0
+    cdef Py_ssize_t i, j, m
     for i in range(k):
-        p[i], Qp[i] = 1 / (1 + p[i]), 0
+        p[i] = 1
     for i in range(k):
-        for j in range(k):
-            Qp[j] += p[i] * Q[i * k + j]
+        for j in range(i + 1, k):
+            factor = Q[i * k + j] / Q[i * k + i]
+            p[j] -= factor * p[i]
+            for m in range(j, k):
+                Q[j * k + m] -= factor * Q[i * k + m]
+    for i in range(k - 1, -1, -1):
+        for j in range(i + 1, k):
+            p[i] -= Q[i * k + j] * p[j]
+        p[i] /= Q[i * k + i]
     for i in range(k):
-        total += p[i]
-        pQp += p[i] * Qp[i]
-    for _ in range(COUPLING_SWEEPS):  # exact steps on p'Qp / sum(p)^2, one class at a time
-        worst = 0
-        for i in range(k):
-            step = max((pQp - Qp[i] * total) / (Q[i * k + i] * total - Qp[i]), -p[i])
-            pQp += step * (2 * Qp[i] + step * Q[i * k + i])
-            total += step
-            p[i] += step
-            for j in range(k):
-                Qp[j] += step * Q[i * k + j]
-            worst = max(worst, fabs(step))
-        if worst <= COUPLING_TOL * total:
-            break
-    total = 0  # afresh: the running sum has gathered rounding
-    for i in range(k):
+        p[i] = max(p[i], DBL_EPSILON * DBL_EPSILON)
         total += p[i]
     for i in range(k):
         p[i] /= total

@@ -120,12 +120,13 @@ cdef inline Py_ssize_t best_partner(const Scans* scans, int group, Violation wor
     cdef const real* diagonal = scans.diagonal
     cdef const real* fall = scans.fall[group]
     cdef vec own = splat(diagonal[worst.i]), floor = splat(curvature_floor(diagonal[worst.i]))
+    cdef vec unit = splat(1 / (worst.top - worst.bottom))  # so that tiny slopes do not underflow
     cdef vec best = splat(-INFINITY), here = load(LANE_NUMBERS), where = here, slope, gain
     cdef Py_ssize_t v, k
     for v in range(scans.vectors):
         k = v * LANES
         slope = splat(worst.top) - (load(gradient + k) + load(fall + k))
-        gain = slope * maximum(slope, -slope)  # keeps the sign, so that no ascent is chosen
+        gain = unit * slope * maximum(slope, -slope)  # keeps the sign, so that no ascent is chosen
         gain = gain / maximum(muladd(splat(-2), load(row_i + k), own + load(diagonal + k)), floor)
         where = if_at_least(gain, best, here, where)
         best = maximum(gain, best)

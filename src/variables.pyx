@@ -110,8 +110,8 @@ cdef Subset doubtful(
         state, band, out[count] = x.state[v], error * magnitude[x.row[v]], v
         top, bottom = found.top[x.group[v]], found.bottom[x.group[v]]
         count += (state & VERIFIED == 0) & (
-            (state & CAN_RISE != 0) & (x.gradient[v] + band >= min(top, bottom))
-            | (state & CAN_FALL != 0) & (x.gradient[v] - band <= max(top, bottom))
+            (state & CAN_RISE != 0) & (not x.gradient[v] + band < min(top, bottom))  # true of NaN too
+            | (state & CAN_FALL != 0) & (not x.gradient[v] - band > max(top, bottom))
         )
     return Subset(out, count)
 

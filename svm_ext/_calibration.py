@@ -11,8 +11,6 @@ from ._pairs import coefficient_row, functions_of
 from ._training import Model, Trainer
 from ._types import Floats, Integers
 
-Random = np.random.Generator | np.random.RandomState
-
 N_FOLDS = 5
 CERTAIN = 40.0  # a logit whose probability rounds to 1
 BATCH_VALUES = 2**21  # decision values held at once
@@ -25,7 +23,7 @@ def calibrate(
     weight: Floats,
     sample_weight: Floats,
     model: Model,
-    random: Random,
+    random: np.random.RandomState,
 ) -> Floats:
     """A row (A, B) for each pair. The folds train under `weight`, from `model`; the loss counts `sample_weight`."""
     fold, alone = _deal(trainer.label, weight > 0, random)
@@ -45,7 +43,7 @@ def calibrate(
     return sigmoids
 
 
-def _deal(label: Integers, present: np.ndarray, random: Random) -> tuple[Integers, np.ndarray]:
+def _deal(label: Integers, present: np.ndarray, random: np.random.RandomState) -> tuple[Integers, np.ndarray]:
     """Deal each class's rows out to the folds in random order. Also mark those that are alone in their class."""
     rows = present.nonzero()[0]
     rows = rows[label[rows].argsort(kind="stable")]  # first, so that the kernel's order of rows does not matter

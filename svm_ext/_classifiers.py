@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ._base import BaseSVM
@@ -51,8 +52,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         super()._publish(model, trainer, spec, data, rows, weight)
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self._has_probabilities():
-            seed = self.random_state or 0
-            random = seed if isinstance(seed, np.random.RandomState) else np.random.default_rng(seed)
+            random = check_random_state(self.random_state or 0)
             sample_weight = weight / np.where(self.class_weight_ > 0, self.class_weight_, 1)[data.label]
             self.probA_, self.probB_ = calibrate(
                 trainer, self._formulation(), self._controls(), weight[rows], sample_weight[rows], model, random

@@ -91,7 +91,7 @@ def _factor(kernel: Kernel, rows: Integers, budget: float, memory: float, team: 
     """Z with Z @ Z.T = K[rows][:, rows] to rounding, or None if it would be too wide to afford."""
     size = len(rows)
     if isinstance(kernel, LinearKernel):
-        width, room = kernel.rows.n_features, memory + kernel.rows.values.nbytes
+        width, room = kernel.rows.n_features, memory + 2 * kernel.rows.values.nbytes
         if width <= size and _affordable(size, width, budget, room):
             return dense_rows(kernel.rows, rows)
     most = np.count_nonzero(_affordable(size, np.arange(1, size + 1.0), budget, memory))
@@ -99,8 +99,8 @@ def _factor(kernel: Kernel, rows: Integers, budget: float, memory: float, team: 
 
 
 def _affordable(size: Any, rank: Any, budget: float, memory: float) -> Any:
-    """The memory holds Z, and the normal matrix with its temporaries."""
-    return (cost(size, rank) <= budget) & (8 * rank * (size + 3 * rank) <= memory)
+    """The memory holds Z, the method's vectors, and the normal matrix with its temporaries."""
+    return (cost(size, rank) <= budget) & (8 * (size * (rank + 32) + 3 * rank**2) <= memory)
 
 
 def _pivoted_cholesky(kernel: Kernel, rows: Integers, most: int, team: Team) -> Floats | None:

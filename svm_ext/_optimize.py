@@ -14,6 +14,7 @@ from ._problems import Problems
 from ._types import Floats
 
 EPSILON = np.finfo(float).eps
+FLOAT32_UNITS = 1e15  # gradients within this factor of 1 leave room in float32 for the kernel's own scale
 STALLED_AFTER = 8  # times the work that had been done when there last was progress
 LEAST_PROGRESS = 1e-4  # of the objective, unless the gap halves
 HARD_MARGIN_TOL = 1e-3  # data count as separable if float64 can place the margin this well
@@ -43,9 +44,10 @@ def optimize(
     """Improve `beta` in place. Return the solver's outcome and a REPORT for each problem."""
     if controls.hard_margin:
         problems = _capped(kernel, problems)
+    precise = kernel.coarse is not None and not _fits_float32(problems)
     patience, least_updates = first_patience(kernel, problems)
     gradient, outcomes = solve(
-        kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, False
+        kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, precise
     )
     report = np.zeros(len(outcomes), REPORT)
     unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
@@ -58,6 +60,11 @@ def optimize(
     for field in ("gap", "tol", "updates"):
         report[field] = outcomes[field]
     return outcomes, report
+
+
+def _fits_float32(problems: Problems) -> bool:
+    largest = max(abs(problems.target).max(), abs(problems.totals).max())
+    return bool(problems.tol.min() > 1 / FLOAT32_UNITS and largest < FLOAT32_UNITS)
 
 
 def _persist(
