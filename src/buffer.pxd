@@ -1,6 +1,5 @@
 """Scratch memory that grows on demand, usable without the GIL."""
 
-cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
@@ -37,10 +36,10 @@ ctypedef fused element:
     double
 
 
-@cython.boundscheck(False)
 cdef inline const element* first_of(const element[::1] array) noexcept nogil:
-    """Where an array starts, even if it is empty."""
-    return &array[0]
+    """Where an array starts. Even for an empty one that is not NULL, which means that there is no array."""
+    cdef const char* nothing = ""
+    return &array[0] if array.shape[0] else <const element*>nothing
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:

@@ -112,7 +112,7 @@ def diagnose(model: Any, X: Data, y: ArrayLike | None = None, sample_weight: Arr
     --------
     >>> from svm_ext import SVC
     >>> X, y = [[-2], [1], [5], [7]], [0, 0, 1, 1]
-    >>> diagnose(SVC(kernel="linear", C=np.inf).fit(X, y), X, y)
+    >>> diagnose(SVC(kernel="linear", C=float("inf")).fit(X, y), X, y)
     classes  primal   dual  KKT gap  margin width  outside  on  bound
       0 / 1   0.125  0.125        0             4        2   2      0
     """

@@ -151,6 +151,7 @@ def test_concurrent_fits_and_predictions_change_no_bit():
     assert_array_equal(np.vstack(predictions), shared.decision_function(X))
 
 
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a fork can copy a lock of the sanitizer while it is held")
 def test_fork_after_and_during_a_threaded_fit(python):
     script = """
         import os, signal, threading
