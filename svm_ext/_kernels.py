@@ -16,7 +16,7 @@ from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
 COARSE_SHARE = 0.75  # of the cache; float64 rows are read only to finish
-FEW_ROWS = 600
+FEW_ROWS = 600  # up to here a whole kernel matrix costs no more than a few rounds
 USES_PER_FIT = 3  # of a typical support vector's row
 DIAGONAL_BLOCK = 128  # a diagonal is read from blocks of this size
 
