@@ -1,3 +1,4 @@
+from libc.math cimport sqrt
 from libc.stdint cimport uint8_t
 from posix.unistd cimport usleep
 
@@ -12,8 +13,9 @@ cdef int WAIT_MICROSECONDS = 200
 
 
 cdef class Allowance:
-    def __cinit__(self, double size):
+    def __cinit__(self, double size, Py_ssize_t n_problems):
         self.left = self.whole = <Py_ssize_t>min(size, 1e15)
+        self.largest = self.whole // min(n_problems, 2)  # by the problems, since the threads must change nothing
 
 
 cdef class BlockSolver:
@@ -22,11 +24,13 @@ cdef class BlockSolver:
 
     def __dealloc__(self):
         release(&self.matrix)
+        release(&self.rows)
         release(&self.arrays)
 
     cdef int make_room(self, Member* me, Py_ssize_t size) except -1 nogil:
         """Wait for a matrix of this size. Waiting with empty hands cannot deadlock, and changes no result."""
-        size = max(size, min(2 * size, self.allowance.whole // 16))  # room to grow: fresh pages are dear
+        # Leave room to grow: fresh pages are dear.
+        size = max(size, min(max(size + size // 8, min(2 * size, self.allowance.whole // 16)), self.allowance.largest))
         self.give_back()
         while atomic_add(&self.allowance.left, -size) < min(size, self.allowance.whole):
             atomic_add(&self.allowance.left, size)
@@ -38,23 +42,42 @@ cdef class BlockSolver:
     cdef void give_back(self) noexcept nogil:
         atomic_add(&self.allowance.left, self.matrix.size)
         release(&self.matrix)
+        self.forget()
+
+    cdef double room(self, Kernel kernel) noexcept nogil:
+        return sqrt(self.allowance.largest / kernel.loops.itemsize) - 2 * PADDING
+
+    cdef double load(self, Member* me, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil:
+        cdef Py_ssize_t k, size = chosen.count
+        cdef bint known = size == self.size and kernel.loops == self.loops
+        cdef index* rows = <index*>reserve(&self.rows, size * sizeof(index))
+        for k in range(size):
+            known = known and rows[k] == x.row[chosen.members[k]]
+            rows[k] = x.row[chosen.members[k]]
+        if known:
+            return 0
+        self.stride = round_up(size, 2 * PADDING) + PADDING  # odd, so that rows share no cache sets
+        if size * self.stride * kernel.loops.itemsize > <Py_ssize_t>self.matrix.size:
+            self.make_room(me, size * self.stride * kernel.loops.itemsize)
+        kernel.block(me, rows, size, rows, size, self.matrix.data, self.stride)
+        self.size, self.loops = size, kernel.loops
+        return kernel.cost * size * size
+
+    cdef void forget(self) noexcept nogil:
+        self.size = 0
 
     cdef int64_t solve(
-        self, Member* me, Kernel kernel, Variables* x, Subset chosen, const Survey* found, double goal, int64_t limit
+        self, Variables* x, Subset chosen, const Survey* found, double relaxation, double goal, int64_t limit
     ) except -1 nogil:
-        cdef Py_ssize_t k, size = chosen.count
-        cdef Py_ssize_t stride = round_up(size, 2 * PADDING) + PADDING  # odd, so that rows share no cache sets
-        cdef size_t bytes = size * stride * kernel.loops.itemsize
-        if bytes > self.matrix.size:
-            self.make_room(me, bytes)
-        cdef double* arrays = <double*>reserve(&self.arrays, (7 + BLOCK_WORK_ROWS) * stride * sizeof(double))
+        cdef Py_ssize_t k, size = self.size, stride = self.stride
+        cdef double* arrays = <double*>reserve(&self.arrays, (6 + BLOCK_WORK_ROWS) * stride * sizeof(double))
         cdef double* gradient = arrays
         cdef double* low = arrays + stride
         cdef double* high = arrays + 2 * stride
         cdef double* beta = arrays + 3 * stride
         cdef uint8_t* group = <uint8_t*>(arrays + 4 * stride)
-        cdef index* rows = <index*>(arrays + 5 * stride)
-        self.stride, self.before = stride, arrays + 6 * stride
+        cdef double* work = arrays + 6 * stride
+        self.before = arrays + 5 * stride
 
         cdef double middle[2]  # only differences matter, and around zero float32 holds them best
         cdef index v
@@ -62,15 +85,14 @@ cdef class BlockSolver:
             middle[k] = multiplier(found, k)
         for k in range(size):
             v = chosen.members[k]
-            rows[k], group[k], low[k], high[k] = x.row[v], x.group[v], x.low[v], x.high[v]
+            group[k], low[k], high[k] = x.group[v], x.low[v], x.high[v]
             beta[k] = self.before[k] = x.beta[v]
             gradient[k] = x.gradient[v] - middle[group[k]]
-        kernel.block(me, rows, size, rows, size, self.matrix.data, stride)
 
         cdef Block block = Block(
-            size, stride, x.n_groups, self.matrix.data, gradient, low, high, group, beta, arrays + 7 * stride
+            size, stride, x.n_groups, self.matrix.data, gradient, low, high, group, beta, relaxation, work
         )
-        cdef int64_t updates = kernel.loops.smo(&block, goal, limit)
+        cdef int64_t updates = self.loops.smo(&block, goal, limit)
         for k in range(size):
             x.beta[chosen.members[k]] = beta[k]
             update_state(x, chosen.members[k])

@@ -41,11 +41,14 @@ cdef class Expansion:
         ):
             raise ValueError("The model's arrays do not fit together.")
 
-        cdef Py_ssize_t n_terms = np.count_nonzero(coefficients), n_chunks = pieces(self.n_vectors, CHUNK)
+        cdef Py_ssize_t n_terms = np.count_nonzero(np.asarray(coefficients) != 0)
+        cdef Py_ssize_t n_chunks = pieces(self.n_vectors, CHUNK)
         cdef Py_ssize_t most_runs = min(n_terms, (n_chunks + len(ends)) * coefficients.shape[0])
         self.first_run, self.first_term = np.zeros(n_chunks + 1, np.int64), np.zeros(most_runs + 1, np.int64)
-        self.function, self.place = np.empty(most_runs, np.int32), np.empty(n_terms, np.int32)
-        self.coefficient = np.empty(n_terms)
+        self.function, self.place = np.empty(most_runs, np.int32), np.empty(n_terms + 1, np.int32)
+        self.coefficient = np.empty(n_terms + 1)
+        cdef index* places = &self.place[0]
+        cdef double* values = &self.coefficient[0]
         cdef Py_ssize_t first = 0, stop, j, v, c = 0, run = 0, term = 0
         while first < self.n_vectors:
             while ends[c] <= first:
@@ -53,9 +56,8 @@ cdef class Expansion:
             stop = min(ends[c], round_up(first + 1, CHUNK))
             for j in range(coefficients.shape[0]):
                 for v in range(first, stop):
-                    if coefficients[j, v] != 0:
-                        self.place[term], self.coefficient[term] = v % CHUNK, coefficients[j, v]
-                        term += 1
+                    places[term], values[term] = v - first // CHUNK * CHUNK, coefficients[j, v]
+                    term += coefficients[j, v] != 0  # a zero is overwritten: no branch
                 if term > self.first_term[run]:
                     self.function[run], self.first_term[run + 1] = functions[c, j], term
                     run += 1

@@ -14,12 +14,13 @@ cdef class Gradient:
     cdef double travel  # the sum of (change * magnitude)^2; the drift grows as its root
     cdef Buffer arrays
     cdef Py_ssize_t n_changes
-    cdef index* sources
+    cdef index* sources  # the rows that changed,
+    cdef index* places  # and where they are in the subset that moved
     cdef index* columns
     cdef double* changes
     cdef double* sums
 
-    cdef int start(self, Member* me, Variables* x) except -1 nogil
+    cdef int attach(self, Member* me, Variables* x) except -1 nogil
 
     # Note each row's net change since `before`, or since zero if that is NULL.
     cdef void note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil

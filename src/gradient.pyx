@@ -9,42 +9,43 @@ cdef class Gradient:
     def __dealloc__(self):
         release(&self.arrays)
 
-    cdef int start(self, Member* me, Variables* x) except -1 nogil:
-        cdef Py_ssize_t n = round_up(x.count, PADDING)
-        self.me, self.x, self.work, self.travel = me, x, 0, 0
-        self.sums = <double*>reserve(&self.arrays, 2 * n * (sizeof(double) + sizeof(index)))
+    cdef int attach(self, Member* me, Variables* x) except -1 nogil:
+        cdef Py_ssize_t n = round_up(x.count + 1, PADDING)
+        self.me, self.x = me, x
+        self.sums = <double*>reserve(&self.arrays, n * (2 * sizeof(double) + 3 * sizeof(index)))
         self.changes = self.sums + n
         self.sources = <index*>(self.changes + n)
-        self.columns = self.sources + n
+        self.places, self.columns = self.sources + n, self.sources + 2 * n
         return 0
 
     cdef void note_changes(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
+        """Without branches on the data, which no processor could predict."""
         cdef const index* row = self.x.row
-        cdef index* rows = self.columns
+        cdef const double* beta = self.x.beta
+        cdef index* by_sign = self.columns  # the places of rising rows from its start, of falling ones from its end
         cdef double* net = self.sums
-        cdef Py_ssize_t k, pick, count = 0, rising = 0, falling = 0
-        cdef double change = 0, balance = 0
-        cdef index v
+        cdef Py_ssize_t k, rising = 0, falling = moved.count, up = 0, down = moved.count
+        cdef double change = 0, balance = 0, travel = 0
+        cdef bint ends_row, rises
+        cdef index v, place
         for k in range(moved.count):
             v = moved.members[k]
-            change += self.x.beta[v] - (before[k] if before else 0)
-            if change != 0 and (k + 1 == moved.count or row[moved.members[k + 1]] != row[v]):
-                rows[count], net[count] = row[v], change
-                self.travel += (change * kernel.magnitude[row[v]]) ** 2
-                count, change = count + 1, 0
+            change = net[k] = change + (beta[v] - (before[k] if before else 0))
+            ends_row = k + 1 == moved.count or row[moved.members[k + 1]] != row[v]
+            by_sign[rising] = by_sign[falling] = k
+            rising += ends_row & (change > 0)
+            falling -= ends_row & (not change >= 0)
+            change = 0 if ends_row else change
         # Mix the signs so that partial sums stay small, and with them their rounding.
-        for k in range(count):
-            while rising < count and net[rising] < 0:
-                rising += 1
-            while falling < count and not net[falling] < 0:
-                falling += 1
-            if falling == count or (rising < count and balance <= 0):
-                pick, rising = rising, rising + 1
-            else:
-                pick, falling = falling, falling + 1
-            self.sources[k], self.changes[k] = rows[pick], net[pick]
-            balance += net[pick]
-        self.n_changes = count
+        self.n_changes = rising + moved.count - falling
+        for k in range(self.n_changes):
+            rises = (down == falling) | (up < rising) & (balance <= 0)
+            place = by_sign[down + (up - down) * rises]
+            up, down = up + rises, down - (1 - rises)
+            self.places[k], self.sources[k], self.changes[k] = place, row[moved.members[place]], net[place]
+            balance += net[place]
+            travel += (net[place] * kernel.magnitude[self.sources[k]]) ** 2
+        self.travel += travel
 
     cdef int pass_on(self, Kernel kernel, Subset onto) except -1 nogil:
         if self.n_changes == 0 or onto.count == 0:
@@ -75,7 +76,7 @@ cdef class Gradient:
             top = piece * ROWS_AT_ONCE
             height = min(<Py_ssize_t>ROWS_AT_ONCE, self.n_changes - top)
             for k in range(height):
-                rows[k] = matrix + place_of(self.x, block, self.sources[top + k]) * stride * kernel.loops.itemsize
+                rows[k] = matrix + self.places[top + k] * stride * kernel.loops.itemsize
             kernel.loops.accumulate(rows, NULL, self.changes + top, height, block.count, self.sums)
         for k in range(block.count):
             self.x.gradient[block.members[k]] -= self.sums[k]
@@ -86,11 +87,3 @@ cdef class Gradient:
             self.x.gradient[onto.members[k]] = self.x.target[onto.members[k]]
         self.note_changes(kernel, everything, NULL)
         return self.pass_on(kernel, onto)
-
-
-cdef inline Py_ssize_t place_of(const Variables* x, Subset block, index row) noexcept nogil:
-    cdef Py_ssize_t first = 0, length = block.count
-    while length > 1:
-        first += length // 2 if x.row[block.members[first + length // 2]] <= row else 0
-        length -= length // 2
-    return first

@@ -1,10 +1,9 @@
 """The one interface to kernel values.
 
 A source of values implements `open`, `fill` and `close`, which give a tile. On those this class
-builds `block` and `apply`: threaded, and through the row cache where that is cheaper.
+builds `block` and `apply`, across the team.
 """
 
-from .cache cimport RowCache
 from .simd cimport Loops, Panel, index
 from .team cimport Member
 
@@ -13,15 +12,25 @@ cdef enum:
     PADDING = 16  # outputs are written in whole vectors, so they need room up to a multiple of this
 
 
+cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
+    void* kernel
+    const index* rows
+    const double* coefficients
+    Py_ssize_t n_rows
+    const index* columns
+    Py_ssize_t n_columns
+    void* out
+    Py_ssize_t stride, tile_width
+    bint upper  # only the upper triangle is needed
+
+
 cdef class Kernel:
     cdef const Loops* loops
     cdef Py_ssize_t tile_rows, tile_columns
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double cost  # of one value
-    cdef readonly RowCache cache
     cdef public bint few_zeros  # most coefficients are expected to be nonzero, so most values to be needed
     cdef public double unused_memory  # bytes of the user's cache budget that others may have
-    cdef const index[::1] every_column
     # K[i, j] is computed to within about epsilon * magnitude[i] * magnitude[j].
     cdef public const double[::1] magnitude
     # The same kernel in float32, or None. It may ignore an offset that the problem ignores.
@@ -32,7 +41,7 @@ cdef class Kernel:
     cdef void close(self, Panel* panel) noexcept nogil
 
     # out[r * stride + c] = K[rows[r], columns[c]]. Here and in `apply` the columns must not descend.
-    # One list given as both asks for a symmetric matrix.
+    # Neither list may be empty. One list given as both asks for a symmetric matrix.
     cdef int block(
         self, Member* me, const index* rows, Py_ssize_t n_rows, const index* columns, Py_ssize_t n_columns,
         void* out, Py_ssize_t stride
@@ -43,11 +52,17 @@ cdef class Kernel:
         self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
         const index* columns, Py_ssize_t n_columns, double* sums
     ) except -1 nogil
+    cdef int serve(self, Member* me, Request request) except -1 nogil
     cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil
 
 
 # Point `count` pointers at the rows of a tile in the member's scratch.
 cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count, Py_ssize_t width) except NULL nogil
+
+# sums += coefficients @ rows, in an order that is the same for every route.
+cdef void add_rows(
+    const Loops* loops, void** rows, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
+) noexcept nogil
 
 # `indices` as an array, after checking that they lie in range(size).
 cdef checked(indices, Py_ssize_t size, bint ascending)

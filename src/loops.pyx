@@ -8,10 +8,12 @@ from .vector cimport EPSILON, LANES, real
 include "dense.pxi"
 include "sparse.pxi"
 include "values.pxi"
+include "moves.pxi"
 include "sums.pxi"
 include "smo.pxi"
 
 cdef Loops loops = Loops(
-    sizeof(real), LANES, PANEL_VECTORS * LANES, EPSILON, pack, unpack, evaluate, accumulate, combine, project, smo
+    sizeof(real), LANES, PANEL_VECTORS * LANES, EPSILON,
+    pack, unpack, evaluate, gather, mirror, accumulate, combine, project, smo,
 )
 table = PyCapsule_New(&loops, NULL, NULL)

@@ -56,6 +56,7 @@ cdef struct Block:
     const double* high
     const uint8_t* group
     double* beta
+    double relaxation  # each step goes this many times as far as would be best for it alone
     void* work  # BLOCK_WORK_ROWS * stride reals
 
 
@@ -75,6 +76,15 @@ cdef struct Loops:
     void (*evaluate)(
         const Formula* formula, const Rows* points, const index* rows, Py_ssize_t count, const Panel* panel, void** out
     ) noexcept nogil
+
+    # out[r * stride + c] = rows[r][columns[c] - origin]
+    void (*gather)(
+        void** rows, Py_ssize_t count, const index* columns, index origin, Py_ssize_t width,
+        void* out, Py_ssize_t stride,
+    ) noexcept nogil
+
+    # Fill the rows top:bottom of a matrix, left of its diagonal, from above it. `top` starts a vector.
+    void (*mirror)(void* matrix, Py_ssize_t stride, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil
 
     # sums[c] += sum of coefficients[r] * values[picks[r]][c], likewise. No picks means all in order.
     void (*accumulate)(

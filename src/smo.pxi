@@ -13,6 +13,7 @@ from .vector cimport (
     EPSILON,
     LANES,
     if_at_least,
+    lane,
     largest,
     load,
     maximum,
@@ -111,7 +112,7 @@ cdef inline Violation update_and_scan(
         top = maximum(rising, top)
         bottom = minimum(g + load(fall + k), bottom)
         here = here + splat(LANES)
-    return Violation(place_of_largest(top, where), largest(top), -largest(-bottom))
+    return Violation(place_of_largest(top, where), lane(largest(top), 0), -lane(largest(-bottom), 0))
 
 
 cdef inline Py_ssize_t best_partner(const Scans* scans, int group, Violation worst, const real* row_i) noexcept nogil:
@@ -136,7 +137,7 @@ cdef inline Py_ssize_t best_partner(const Scans* scans, int group, Violation wor
 
 cdef inline Py_ssize_t place_of_largest(vec values, vec places) noexcept nogil:
     """Of equal values the last wins, whatever the width of a vector."""
-    return <Py_ssize_t>largest(if_at_least(values, splat(largest(values)), places, splat(0)))
+    return <Py_ssize_t>lane(largest(if_at_least(values, largest(values), places, splat(0))), 0)
 
 
 cdef inline real curvature_floor(real diagonal) noexcept nogil:
@@ -147,7 +148,7 @@ cdef inline real curvature_floor(real diagonal) noexcept nogil:
 cdef inline double move_pair(Block* block, Scans* scans, Py_ssize_t i, Py_ssize_t j, real between) noexcept nogil:
     cdef real curvature = max(scans.diagonal[i] + scans.diagonal[j] - 2 * between, curvature_floor(scans.diagonal[i]))
     cdef double room_i = block.high[i] - block.beta[i], room_j = block.beta[j] - block.low[j]
-    cdef double step = min(<double>(scans.gradient[i] - scans.gradient[j]) / curvature, room_i, room_j)
+    cdef double step = min(block.relaxation * (scans.gradient[i] - scans.gradient[j]) / curvature, room_i, room_j)
     cdef double reach = step + SNAP * (step + min(fabs(block.beta[i]), fabs(block.beta[j])))
     block.beta[i] = block.high[i] if reach >= room_i else block.beta[i] + step
     block.beta[j] = block.low[j] if reach >= room_j else block.beta[j] - step

@@ -45,6 +45,7 @@ cdef class Solver:
     cdef Member* me
     cdef Variables x
     cdef Limits limits
+    cdef double total  # of the first group
     cdef int64_t updates
     cdef double block_work
     cdef bint stuck  # the last block moved nothing
@@ -55,8 +56,13 @@ cdef class Solver:
     cdef index* spare_members  # two stacks, for the levels of shrinking
     cdef double* spare_values
 
-    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* out) except -1 nogil
+    # A problem that `follows` the last one has the same rows, and starts from its solution.
+    cdef int solve(
+        self, Member* me, Variables x, const double* totals, Limits limits, bint follows, Outcome* out
+    ) except -1 nogil
     cdef index* allocate(self) except NULL nogil
+    cdef int begin(self, Kernel kernel, Subset everything, const double* totals) except -1 nogil
+    cdef int follow(self, Kernel kernel, Subset everything, const Variables* last, const double* totals) except -1 nogil
     cdef double work(self) noexcept nogil
     cdef double tolerance(self, const Survey* found) noexcept nogil
     cdef double rounding(self) noexcept nogil
@@ -65,6 +71,8 @@ cdef class Solver:
     cdef bint goes_on(self, Kernel kernel, const Survey* found) noexcept nogil
     cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil
     cdef int descend_within(self, Kernel inner, Kernel outer, Subset part, Subset whole, double until) except -1 nogil
+    cdef bint crawls(self, const Survey* found) noexcept nogil
+    cdef Py_ssize_t block_size(self, Kernel kernel, Subset active, const Survey* found) noexcept nogil
     cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil
     cdef int verify(self, Kernel kernel, Subset everything) except -1 nogil
     cdef double refresh(self, Kernel kernel, Subset everything, Subset suspects) except? -1 nogil

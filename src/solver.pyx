@@ -1,6 +1,6 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .block cimport Allowance
 from .buffer cimport release, reserve
@@ -14,7 +14,9 @@ from .variables cimport (
     marked,
     multiplier,
     pull_back,
+    rescale,
     survey,
+    width,
     without,
 )
 from .working_set cimport choose_block
@@ -29,11 +31,18 @@ cdef Py_ssize_t SMALLEST_BLOCK = 192
 cdef double BLOCK_PER_FREE = 2
 cdef double BLOCK_PER_ACTIVE = 1 / 24.0
 cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
-cdef double LARGEST_BLOCK = 16e6  # bytes of its matrix; a larger one falls out of the last-level cache
-cdef double LARGEST_WHOLE = 48e6  # which is worth bearing if it spares all further rounds
-cdef double BLOCK_GAP = 0.15  # of the whole gap; solving a block further is undone by the next
+cdef double BLOCK_GAP = 0.2  # of the whole gap; solving a block further is undone by the next
 cdef int64_t UPDATES_PER_VARIABLE = 10  # in one block, after which shrinking gets its turn
 cdef double BLOCK_DIGITS = 1e3  # epsilons of its first gap, below which a block's own gradient has drifted
+cdef double OWN_MATRIX = 0.25  # with this share of the active variables, a block's own update is worth reading
+
+# Where SMO crawls, its updates take the time. Blocks then stay in the processor's cache, and each
+# step overshoots, as in successive over-relaxation.
+cdef double CRAWLING = 4  # updates for each free variable
+cdef double QUICK_BLOCK = 8e6  # bytes
+cdef double RELAXATION = 1.5
+
+cdef double MOSTLY_FREE = 1 / 3.0  # of the nonzero variables; with more, a larger C changes the solution little
 
 cdef double SHRINK_BELOW = 0.7  # the share of contenders at which a new level pays
 cdef int STACK_DEPTH = 7  # everything, its verified part, the levels' geometric series, and a scratch list
@@ -41,6 +50,7 @@ cdef double WORK_PER_CATCH_UP = 3
 
 cdef double COARSE_GOAL = 0.8  # of tol; the rest absorbs float32 error, so that most fits need no polish
 cdef double SAFETY = 8  # the factor between the error that is expected and the one that is allowed for
+cdef Py_ssize_t DRIFT_SAMPLE = 24  # about so many free variables show the drift, and at least one in so many
 cdef double NEGLIGIBLE = 1e-3  # of tol
 cdef int FRESH_STARTS = 3  # after float64 drift; more would only redraw the same rounding
 
@@ -58,15 +68,19 @@ cdef class Solver:
     def __dealloc__(self):
         release(&self.arrays)
 
-    cdef int solve(self, Member* me, Variables x, const double* totals, Limits limits, Outcome* out) except -1 nogil:
+    cdef int solve(
+        self, Member* me, Variables x, const double* totals, Limits limits, bint follows, Outcome* out
+    ) except -1 nogil:
+        cdef Variables last = self.x
         self.me, self.x, self.limits = me, x, limits
-        self.updates, self.block_work, self.typical, self.stuck = 0, 0, 0, False
+        self.updates, self.block_work, self.gradient.work, self.typical, self.stuck = 0, 0, 0, 0, False
         cdef Subset everything = Subset(self.allocate(), x.count)
         cdef void* kernel = <void*>self.exact if limits.precise or x.count <= TINY else <void*>self.coarse
-        make_feasible(&self.x, totals)
-        self.gradient.recompute(<Kernel>kernel, everything, everything)
-        if x.n_groups == 1 and totals[0] == 0 and not limits.precise:
-            pull_back(&self.x)
+        if follows:
+            self.follow(<Kernel>kernel, everything, &last, totals)
+        else:
+            self.begin(<Kernel>kernel, everything, totals)
+        self.total = totals[0]
         self.weigh(everything)
         self.descend(<Kernel>kernel, everything, INFINITY)
         self.verify(<Kernel>kernel, everything)
@@ -90,8 +104,43 @@ cdef class Solver:
         self.x.state = <uint8_t*>(everything.members + STACK_DEPTH * n)
         for v in range(n):
             everything.members[v] = v
-        self.gradient.start(self.me, &self.x)
+        self.gradient.attach(self.me, &self.x)
         return everything.members
+
+    cdef int begin(self, Kernel kernel, Subset everything, const double* totals) except -1 nogil:
+        """Start near the beta that was given."""
+        self.gradient.travel = 0
+        self.blocks.forget()
+        make_feasible(&self.x, totals)
+        self.gradient.recompute(kernel, everything, everything)
+        if totals[0] == 0 and not self.limits.precise:
+            pull_back(&self.x)
+        return 0
+
+    cdef int follow(
+        self, Kernel kernel, Subset everything, const Variables* last, const double* totals
+    ) except -1 nogil:
+        """Start from a multiple of the last solution, whose gradient needs no kernel values."""
+        cdef Variables* x = &self.x
+        cdef double* before = self.spare_values
+        cdef double scale = totals[0] / self.total if self.total else width(x, 0) / width(last, 0)
+        cdef Py_ssize_t v, n_free = 0, n_nonzero = 0
+        for v in range(x.count):
+            x.beta[v], x.gradient[v] = last.beta[v], last.gradient[v] + (x.target[v] - last.target[v])
+            n_free += (last.low[v] < last.beta[v]) & (last.beta[v] < last.high[v])
+            n_nonzero += last.beta[v] != 0
+        # When the box grows, bounded variables tend to stay at its walls, and free ones where they are.
+        if totals[0] == 0 and n_free > MOSTLY_FREE * n_nonzero:
+            scale = min(scale, 1)
+        rescale(x, scale)
+        self.gradient.travel *= scale * scale
+        memcpy(before, x.beta, x.count * sizeof(double))
+        make_feasible(x, totals)
+        for v in range(x.count):  # only the rounding of the scale has kept these from their bounds
+            if fabs(x.beta[v] - before[v]) <= 4 * DBL_EPSILON * fabs(before[v]):
+                before[v] = x.beta[v]
+        self.gradient.note_changes(kernel, everything, before)
+        return self.gradient.pass_on(kernel, everything)
 
     cdef double work(self) noexcept nogil:
         return self.block_work + self.gradient.work
@@ -163,39 +212,51 @@ cdef class Solver:
         self.spare_values -= part.count
         return 0
 
-    cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil:
+    cdef bint crawls(self, const Survey* found) noexcept nogil:
+        """Whether the free variables have needed many updates each, as they do if the kernel is ill-conditioned."""
+        return self.updates > CRAWLING * found.n_free
+
+    cdef Py_ssize_t block_size(self, Kernel kernel, Subset active, const Survey* found) noexcept nogil:
         cdef double size = max(SMALLEST_BLOCK, BLOCK_PER_FREE * found.n_free, BLOCK_PER_ACTIVE * active.count)
-        cdef double largest = sqrt(LARGEST_BLOCK / kernel.loops.itemsize)
-        cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
-        cdef Subset chosen = active
+        cdef double room = self.blocks.room(kernel)
         if kernel.few_zeros:
             size = active.count
-        if active.count > min(WHOLE_BLOCK * size, sqrt(LARGEST_WHOLE / kernel.loops.itemsize)):
-            chosen = choose_block(&self.x, active, found, <Py_ssize_t>min(size, largest), self.spare_members)
+        elif self.crawls(found):
+            size = min(size, sqrt(QUICK_BLOCK / kernel.loops.itemsize))
+        return active.count if active.count <= min(WHOLE_BLOCK * size, room) else <Py_ssize_t>min(size, room)
+
+    cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil:
+        cdef Py_ssize_t size = self.block_size(kernel, active, found)
+        cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
+        cdef Subset chosen = active
+        if size < active.count:
+            chosen = choose_block(&self.x, active, found, size, self.spare_members)
             goal = max(goal, BLOCK_GAP * found.gap)
+        self.block_work += SCAN_COST * active.count + self.blocks.load(self.me, kernel, &self.x, chosen)
         cdef int64_t updates = self.blocks.solve(
-            self.me, kernel, &self.x, chosen, found,
+            &self.x, chosen, found, RELAXATION if self.crawls(found) and self.x.count > TINY else 1,
             0.98 * goal,  # a little under, so that a gap just over the goal is over it for the block too
             min(UPDATES_PER_VARIABLE * max(chosen.count, SMALLEST_BLOCK), self.limits.updates - self.updates),
         )
         self.updates += updates
-        self.block_work += SCAN_COST * active.count + kernel.cost * chosen.count * chosen.count
         self.block_work += updates * (UPDATE_COST + UPDATE_BYTE_COST * kernel.loops.itemsize * chosen.count)
         self.reweigh(kernel, chosen, self.blocks.before)
         self.gradient.note_changes(kernel, chosen, self.blocks.before)
-        if chosen.count < active.count:
+        if chosen.count < OWN_MATRIX * active.count:
             return self.gradient.pass_on(kernel, active)
         self.gradient.pass_on_within(kernel, chosen, <char*>self.blocks.matrix.data, self.blocks.stride)
-        return 0
+        if size == active.count:
+            return 0
+        return self.gradient.pass_on(kernel, without(active, chosen, chosen.members + chosen.count))
 
     cdef int verify(self, Kernel kernel, Subset everything) except -1 nogil:
         """After a descent with `kernel`, make the gap a float64 one, and bring that within `tol`."""
         cdef Survey found
         cdef Subset suspects
         cdef double error, drift = 0, travel
-        cdef bint done
+        cdef bint done, sampled = False
         cdef int fresh_starts = 0
-        cdef Py_ssize_t v
+        cdef Py_ssize_t v, spacing
         self.stuck = False
         while True:
             self.weigh(everything)
@@ -205,9 +266,12 @@ cdef class Solver:
             done = not self.goes_on(self.exact, &found)
             if done and kernel is self.exact and error * self.magnitude < NEGLIGIBLE * self.tolerance(&found):
                 return 0
-            suspects = doubtful(&self.x, &found, &kernel.magnitude[0], error, self.spare_members)
+            # The gap needs only its extremes, and at first a sample that shows the drift. A descent needs more.
+            spacing = self.x.count + 1 if sampled else min(1 + found.n_free // DRIFT_SAMPLE, DRIFT_SAMPLE)
+            spacing = spacing if done else 1
+            suspects = doubtful(&self.x, &found, &kernel.magnitude[0], error, spacing, self.spare_members)
             if suspects.count:
-                drift = max(drift, self.refresh(kernel, everything, suspects))
+                drift, sampled = max(drift, self.refresh(kernel, everything, suspects)), True
                 continue
             if done:
                 return 0

@@ -76,9 +76,6 @@ cdef class LinearKernel(FormulaKernel):
     def __init__(self, Points points):
         super().__init__("linear", 0, 0, 0, points, points)
 
-    def keep_rows(self, double budget, double uses):
-        """Nothing is worth keeping: only blocks read rows."""
-
     cdef int apply(
         self, Member* me, const index* rows, const double* coefficients, Py_ssize_t n_rows,
         const index* columns, Py_ssize_t n_columns, double* sums

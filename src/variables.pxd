@@ -45,10 +45,16 @@ cdef inline void update_state(Variables* x, Py_ssize_t v) noexcept nogil:
     x.state[v] = x.state[v] & ~FREE | CAN_RISE * (x.beta[v] < x.high[v]) | CAN_FALL * (x.beta[v] > x.low[v])
 
 
+cdef inline double width(const Variables* x, Py_ssize_t v) noexcept nogil:
+    return x.high[v] - x.low[v]
+
+
 # Clip beta to its box, and then move it until each group has its total.
 cdef void make_feasible(Variables* x, const double* totals) noexcept nogil
 
-# Scale beta toward zero, with its gradient, if it is a start that overshoots by far. The totals must be zero.
+cdef void rescale(Variables* x, double scale) noexcept nogil  # beta, with its gradient
+
+# Scale beta toward zero if it is a start that overshoots by far. The totals must be zero.
 cdef void pull_back(Variables* x) noexcept nogil
 
 cdef Survey survey(const Variables* x, Subset among) noexcept nogil
@@ -59,9 +65,10 @@ cdef double multiplier(const Survey* found, int group) noexcept nogil
 # Shrinking: those in a violating pair. `out` has room for all of `among`.
 cdef Subset contenders(const Variables* x, Subset among, const Survey* found, index* out) noexcept nogil
 
-# Those not yet VERIFIED that could set an extreme if their gradient is off by error * magnitude[row].
+# Those not yet VERIFIED that could set an extreme if their gradient is off by error * magnitude[row],
+# and one in `spacing` of those that could be in a violating pair.
 cdef Subset doubtful(
-    const Variables* x, const Survey* found, const double* magnitude, double error, index* out
+    const Variables* x, const Survey* found, const double* magnitude, double error, Py_ssize_t spacing, index* out
 ) noexcept nogil
 
 cdef Subset marked(const Variables* x, int flag, index* out) noexcept nogil

@@ -40,17 +40,21 @@ cdef inline double clip(double value, double low, double high, double slack) noe
 
 
 cdef void pull_back(Variables* x) noexcept nogil:
-    cdef double linear = 0, quadratic = 0, scale
+    cdef double linear = 0, quadratic = 0
     cdef Py_ssize_t v
     for v in range(x.count):
         linear += x.beta[v] * x.target[v]
         quadratic += x.beta[v] * (x.target[v] - x.gradient[v])
     if quadratic > 0 and linear < OVERSHOOT * quadratic:
-        scale = max(linear / quadratic, 0)
-        for v in range(x.count):
-            x.beta[v] *= scale
-            x.gradient[v] = x.target[v] + scale * (x.gradient[v] - x.target[v])
-            update_state(x, v)
+        rescale(x, max(linear / quadratic, 0))
+
+
+cdef void rescale(Variables* x, double scale) noexcept nogil:
+    cdef Py_ssize_t v
+    for v in range(x.count if scale != 1 else 0):
+        x.beta[v] *= scale
+        x.gradient[v] = x.target[v] + scale * (x.gradient[v] - x.target[v])
+        update_state(x, v)
 
 
 cdef Survey survey(const Variables* x, Subset among) noexcept nogil:
@@ -101,18 +105,20 @@ cdef Subset contenders(const Variables* x, Subset among, const Survey* found, in
 
 
 cdef Subset doubtful(
-    const Variables* x, const Survey* found, const double* magnitude, double error, index* out
+    const Variables* x, const Survey* found, const double* magnitude, double error, Py_ssize_t spacing, index* out
 ) noexcept nogil:
-    cdef Py_ssize_t v, count = 0
-    cdef double top, bottom, band
-    cdef int state
+    cdef Py_ssize_t v, count = 0, passed = 0
+    cdef double top, bottom, highest, lowest
+    cdef bint rises, falls, violates
     for v in range(x.count):
-        state, band, out[count] = x.state[v], error * magnitude[x.row[v]], v
         top, bottom = found.top[x.group[v]], found.bottom[x.group[v]]
-        count += (state & VERIFIED == 0) & (
-            (state & CAN_RISE != 0) & (not x.gradient[v] + band < min(top, bottom))  # true of NaN too
-            | (state & CAN_FALL != 0) & (not x.gradient[v] - band > max(top, bottom))
-        )
+        highest, lowest = x.gradient[v] + error * magnitude[x.row[v]], x.gradient[v] - error * magnitude[x.row[v]]
+        rises, falls = x.state[v] & (CAN_RISE | VERIFIED) == CAN_RISE, x.state[v] & (CAN_FALL | VERIFIED) == CAN_FALL
+        violates = rises & (not highest < bottom) | falls & (not lowest > top)  # true of NaN too
+        passed += violates
+        out[count] = v
+        count += rises & (not highest < top) | falls & (not lowest > bottom) | (passed == spacing)
+        passed *= passed < spacing
     return Subset(out, count)
 
 

@@ -107,27 +107,39 @@ static inline vec muladd(vec a, vec b, vec c) { return a * b + c; }
 /* 2^n, given n + ROUNDER. */
 static inline vec power_of_two(vec rounded) { return (vec)((mask)rounded << MANTISSA_BITS); }
 
-/* Interleave the low, or the high, halves of two vectors. */
-#define ZIP_2(i) (i), (i) + LANES
-#define ZIP_4(i) ZIP_2(i), ZIP_2((i) + 1)
-#define ZIP_8(i) ZIP_4(i), ZIP_4((i) + 2)
-#define ZIP_16(i) ZIP_8(i), ZIP_8((i) + 4)
+/* EACH_LANE(f, k) is the list f(0, k), f(1, k), ... f(LANES - 1, k). */
+#define EACH_2(f, k, i) f(i, k), f((i) + 1, k)
+#define EACH_4(f, k, i) EACH_2(f, k, i), EACH_2(f, k, (i) + 2)
+#define EACH_8(f, k, i) EACH_4(f, k, i), EACH_4(f, k, (i) + 4)
 #if LANES == 16
-#define ZIP ZIP_16
+#define EACH_LANE(f, k) EACH_8(f, k, 0), EACH_8(f, k, 8)
 #elif LANES == 8
-#define ZIP ZIP_8
+#define EACH_LANE(f, k) EACH_8(f, k, 0)
 #elif LANES == 4
-#define ZIP ZIP_4
+#define EACH_LANE(f, k) EACH_4(f, k, 0)
 #else
-#define ZIP ZIP_2
+#define EACH_LANE(f, k) EACH_2(f, k, 0)
 #endif
 #define LANE_BITS __builtin_ctz(LANES)
 #ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE(a, b, f, k) __builtin_shufflevector(a, b, EACH_LANE(f, k))
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
+#define SHUFFLE(a, b, f, k) __builtin_shuffle(a, b, (mask){EACH_LANE(f, k)})
 #endif
-static inline vec zip_low(vec a, vec b) { return SHUFFLE(a, b, ZIP(0)); }
-static inline vec zip_high(vec a, vec b) { return SHUFFLE(a, b, ZIP(LANES / 2)); }
+
+/* Interleave the low, or the high, halves of two vectors. */
+#define ZIPPED(i, first) ((first) + (i) / 2 + (i) % 2 * LANES)
+static inline vec zip_low(vec a, vec b) { return SHUFFLE(a, b, ZIPPED, 0); }
+static inline vec zip_high(vec a, vec b) { return SHUFFLE(a, b, ZIPPED, LANES / 2); }
+
+/* The largest lane, in every lane. */
+#define SWAPPED(i, distance) ((i) ^ (distance))
+static inline vec largest(vec a) {
+    a = maximum(a, SHUFFLE(a, a, SWAPPED, 1));
+    if (LANES > 2) a = maximum(a, SHUFFLE(a, a, SWAPPED, 2 % LANES));
+    if (LANES > 4) a = maximum(a, SHUFFLE(a, a, SWAPPED, 4 % LANES));
+    if (LANES > 8) a = maximum(a, SHUFFLE(a, a, SWAPPED, 8 % LANES));
+    return a;
+}
 
 #endif

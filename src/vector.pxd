@@ -18,18 +18,13 @@ cdef extern from "vector.h" nogil:
     vec minimum(vec a, vec b)
     vec muladd(vec a, vec b, vec c)
     vec power_of_two(vec rounded)
+    vec largest(vec a)
     vec zip_low(vec a, vec b)
     vec zip_high(vec a, vec b)
 
 
 cdef inline Py_ssize_t vectors_in(Py_ssize_t count) noexcept nogil:
     return (count + LANES - 1) // LANES
-
-
-cdef inline real largest(vec a) noexcept nogil:
-    for _ in range(LANE_BITS):
-        a = maximum(zip_low(a, a), zip_high(a, a))
-    return lane(a, 0)
 
 
 cdef inline void transpose(vec* square) noexcept nogil:

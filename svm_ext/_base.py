@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from itertools import takewhile
 from traceback import walk_stack
@@ -19,7 +19,8 @@ from . import _state
 from ._core.team import Team
 from ._dataset import Dataset
 from ._formulations import Formulation
-from ._kernels import KernelSpec, scale_gamma, training_kernel
+from ._kernels import KernelSpec, scale_gamma
+from ._memory import spend
 from ._optimize import Controls, explain
 from ._pairs import class_pairs
 from ._parameters import check_parameters
@@ -92,9 +93,10 @@ class BaseSVM(BaseEstimator):
             weight = self._weigh(data, data.sample_weight)
             spec, rows = self._kernel_spec(data, data.sample_weight * (weight > 0)), data.rows_by_class(weight)
             with self._team() as team, self._watch(team, data):
-                trainer = self._trainer(spec, data, rows, team)
+                trainer = self._trainer(spec, data, rows, weight, team)
                 starts = _last_model(before, data, rows, self._price()) if self.warm_start else ()
-                self._fit_weightings([self], trainer, spec, data, rows, weight[None], starts)
+                ((model,),) = trainer.train([self._formulation()], self._controls(), weight[None, rows], starts)
+                self._publish(model, trainer, weight)
         except BaseException:
             self.__dict__ = before
             raise
@@ -140,50 +142,23 @@ class BaseSVM(BaseEstimator):
 
     def _controls(self) -> Controls:
         max_updates = UNLIMITED if self.max_iter == -1 else min(int(self.max_iter), UNLIMITED)
-        return Controls(float(self.tol), max_updates, bool(self.shrinking), self._price() == np.inf)
+        return Controls(float(self.tol), max_updates, bool(self.shrinking))
 
-    def _trainer(self, spec: KernelSpec, data: Dataset, rows: Integers, team: Team, n_fits: int = 1) -> Trainer:
-        cache_bytes = self.cache_size * 2**20
-        label = data.label[rows]
-        largest = len(rows) if data.n_classes <= 2 else np.sort(np.bincount(label))[-2:].sum()
-        kernel, origin = training_kernel(
-            spec,
-            data.X,
-            rows,
-            problem_rows=largest,
-            n_fits=n_fits * self._count_weightings(),
-            balanced=self._balanced,
-            cache_bytes=cache_bytes,
-            team=team,
-        )
-        target = None if data.target is None else data.target[rows]
-        return Trainer(kernel, label, data.n_classes, target, team, origin)
+    def _trainer(
+        self, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats, team: Team, n_fits: int = 1
+    ) -> Trainer:
+        trainer, n_fits = Trainer(spec, data, rows, self._balanced, team), n_fits * self._count_weightings()
+        spend(self.cache_size * 2**20, trainer, self._formulation(), self._controls(), weight[rows], n_fits)
+        return trainer
 
-    def _fit_weightings(
-        self,
-        estimators: Sequence["BaseSVM"],
-        trainer: Trainer,
-        spec: KernelSpec,
-        data: Dataset,
-        rows: Integers,
-        weights: Floats,
-        starts: Sequence[Model],
-    ) -> list[Model]:
-        """Fit each of these copies of the estimator under its own weighting of the data."""
-        models = trainer.train(self._formulation(), self._controls(), weights[:, rows], starts)
-        for estimator, model, weight in zip(estimators, models, weights, strict=True):
-            estimator._publish(model, trainer, spec, data, rows, weight)
-        return models
-
-    def _publish(
-        self, model: Model, trainer: Trainer, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats
-    ) -> None:
+    def _publish(self, model: Model, trainer: Trainer, weight: Floats) -> None:
         """Set the fitted attributes, in scikit-learn's layout."""
+        spec, data = trainer.spec, trainer.data
         X, sign = data.X, -1 if data.n_classes == 2 else 1  # with two classes, positive means the second
         self._kernel, self._fitted_price = tuple(spec), self._price()
-        self.support_ = rows[model.support].astype(np.int32)
+        self.support_ = trainer.rows[model.support].astype(np.int32)
         self.n_support_ = np.bincount(trainer.label[model.support], minlength=data.n_classes).astype(np.int32)
-        self.support_vectors_ = X[self.support_] if spec.has_points else np.empty((0, 0))
+        self.support_vectors_ = take(X, self.support_) if spec.has_points else np.empty((0, 0))
         self._support_samples = take(X, self.support_) if callable(spec.kind) else None
         self.dual_coef_, self.intercept_ = sign * model.coefficients, sign * model.intercept + 0.0
         if spec.kind == "linear" and trainer.origin is not None:

@@ -30,7 +30,7 @@ def calibrate(
     folds = np.arange(fold.max() + 1)
     weights = weight * ((fold != folds[:, None]) | alone)  # a class's only row cannot be spared
     held_out = np.zeros((len(weight), trainer.n_classes - 1))  # each row's values in its own class's pairs
-    for k, fitted in enumerate(trainer.train(formulation, controls, weights, [model] * len(folds))):
+    for k, fitted in enumerate(trainer.train([formulation], controls, weights, [model] * len(folds))[0]):
         _evaluate(trainer, fitted, (fold == k).nonzero()[0], held_out)
 
     counted = (sample_weight * (weight > 0))[None]

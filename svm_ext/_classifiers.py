@@ -14,11 +14,10 @@ from ._calibration import N_FOLDS, calibrate
 from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import CClassification, NuClassification
-from ._kernels import KernelSpec
 from ._predictor import Predictor
 from ._storage import dense
 from ._training import Model, Trainer
-from ._types import Data, Floats, Integers
+from ._types import Data, Floats
 from ._validation import check_labels
 from ._weights import check_nu, class_weights
 
@@ -46,16 +45,15 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _count_weightings(self) -> int:
         return 1 + N_FOLDS * self._has_probabilities()
 
-    def _publish(
-        self, model: Model, trainer: Trainer, spec: KernelSpec, data: Dataset, rows: Integers, weight: Floats
-    ) -> None:
-        super()._publish(model, trainer, spec, data, rows, weight)
+    def _publish(self, model: Model, trainer: Trainer, weight: Floats) -> None:
+        super()._publish(model, trainer, weight)
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self._has_probabilities():
             random = check_random_state(self.random_state or 0)
-            sample_weight = weight / np.where(self.class_weight_ > 0, self.class_weight_, 1)[data.label]
+            weight = weight[trainer.rows]
+            sample_weight = weight / np.where(self.class_weight_ > 0, self.class_weight_, 1)[trainer.label]
             self.probA_, self.probB_ = calibrate(
-                trainer, self._formulation(), self._controls(), weight[rows], sample_weight[rows], model, random
+                trainer, self._formulation(), self._controls(), weight, sample_weight, model, random
             ).T.copy()
 
     def decision_function(self, X: Data) -> Floats:

@@ -23,7 +23,7 @@ from ._types import Floats, Integers
 STEPS = 25  # of a typical interior-point run
 LEAST_PATIENCE = 3e6  # what those steps cost in Python alone
 PATIENCE_IN_MATRICES = 4  # SMO may first spend the price of this many whole kernel matrices
-CRAWLING = 8  # updates per variable; with fewer a problem is large, but not ill-conditioned
+LEAST_UPDATES = 8  # per variable; with fewer a problem is large, but not ill-conditioned
 LINEAR_PATIENCE = 0.7  # or, if the rank is known to be low, this share of the jump's own price
 SPARE_MEMORY = 48e6  # bytes for a factor, besides what the kernel's cache leaves unused
 LEAST_VARIABLES = 1000  # fewer would save nothing
@@ -40,7 +40,7 @@ def first_patience(kernel: Kernel, problems: Problems) -> tuple[Floats, int]:
     patience = 3 * LEAST_PATIENCE + size * (2e3 + size * (PATIENCE_IN_MATRICES * max(kernel.cost, 0.25)))
     if isinstance(kernel, LinearKernel):
         return np.minimum(patience, LINEAR_PATIENCE * cost(size, kernel.rows.n_features)), 0
-    return patience, CRAWLING
+    return patience, LEAST_UPDATES
 
 
 def jump(

@@ -15,9 +15,6 @@ from ._storage import Layout, dense, take
 from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
-COARSE_SHARE = 0.75  # of the cache; float64 rows are read only to finish
-FEW_ROWS = 600  # up to here a whole kernel matrix costs no more than a few rounds
-USES_PER_FIT = 3  # of a typical support vector's row
 DIAGONAL_BLOCK = 128  # a diagonal is read from blocks of this size
 
 
@@ -37,50 +34,37 @@ class KernelSpec(NamedTuple):
 
 
 def training_kernel(
-    spec: KernelSpec,
-    X: Data,
-    rows: Integers,
-    *,
-    problem_rows: int,
-    n_fits: int,
-    balanced: bool,
-    cache_bytes: float,
-    team: Team,
+    spec: KernelSpec, X: Data, rows: Integers, *, problem_rows: int, balanced: bool, team: Team
 ) -> tuple[Kernel, Floats | None]:
     """The kernel among these rows of X, and the point to which their origin was moved, if it was.
 
-    It will serve `n_fits` fits, whose largest problem has `problem_rows`.
-    `balanced` says that the coefficients sum to zero, so that a linear model ignores offsets.
+    Its largest problem will have `problem_rows`. `balanced` says that the coefficients sum to
+    zero, so that a linear model ignores offsets.
     """
     kernel: Kernel
-    origin = None
     if callable(function := spec.kind):
         size = len(rows)
         kernel = FunctionKernel(
             lambda a, b: call(function, take(X, rows[a]), take(X, rows[b]), len(a), len(b)), size, size
         )
         kernel.magnitude = np.sqrt(abs(diagonal(kernel, np.arange(size), team)))
-    elif spec.kind == "precomputed":
+        return kernel, None
+    if spec.kind == "precomputed":
         kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))
         kernel.magnitude = np.sqrt(abs(X[rows, rows]))
-    else:
-        # With fewer rows than features most are support vectors, so the proof would repeat all the work.
-        wide = not sp.issparse(X) and problem_rows <= min(X.shape[1], FEW_ROWS)
-        wants_float32 = problem_rows > TINY_PROBLEM and not wide
-        movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
-        layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
-        points, origin = layout.points(X, rows, team), layout.origin
-        kernel = _among(spec, points, team)
-        kernel.few_zeros = wide and spec.kind != "linear"
-        largest = np.asarray(kernel.magnitude).max()
-        if not (largest < np.sqrt(np.finfo(float).max) / 4 and points.longest_norm < np.inf):
-            raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
-        if wants_float32 and all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, points.longest_norm)):
-            kernel.coarse = _among(spec, layout.narrow(points, team), team)
-            kernel.coarse.keep_rows(COARSE_SHARE * cache_bytes, USES_PER_FIT * n_fits)
-    kernel.keep_rows(cache_bytes * (1 - COARSE_SHARE if kernel.coarse else 1), USES_PER_FIT * n_fits)
-    kernel.unused_memory = cache_bytes - sum(k.cache.nbytes for k in (kernel, kernel.coarse) if k and k.cache)
-    return kernel, origin
+        return kernel, None
+
+    wants_float32 = problem_rows > TINY_PROBLEM
+    movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
+    layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
+    points = layout.points(X, rows, team)
+    kernel = _among(spec, points, team)
+    largest = np.asarray(kernel.magnitude).max()
+    if not (largest < np.sqrt(np.finfo(float).max) / 4 and points.longest_norm < np.inf):
+        raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
+    if wants_float32 and all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, points.longest_norm)):
+        kernel.coarse = _among(spec, layout.narrow(points, team), team)
+    return kernel, layout.origin
 
 
 def _among(spec: KernelSpec, points: Points, team: Team) -> FormulaKernel:

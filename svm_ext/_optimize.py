@@ -35,28 +35,29 @@ class Controls(NamedTuple):
     tol: float
     max_updates: int
     shrinking: bool
-    hard_margin: bool
 
 
 def optimize(
-    kernel: Kernel, problems: Problems, beta: Floats, controls: Controls, team: Team
+    kernel: Kernel, path: list[Problems], beta: Floats, controls: Controls, team: Team
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Improve `beta` in place. Return the solver's outcome and a REPORT for each problem."""
-    if controls.hard_margin:
-        problems = _capped(kernel, problems)
-    precise = kernel.coarse is not None and not _fits_float32(problems)
-    patience, least_updates = first_patience(kernel, problems)
+    """Solve each step of a path into its row of `beta`, of which the first holds the start.
+
+    Return the solver's outcome and a REPORT, by step and problem.
+    """
+    path = [_capped(kernel, problems) for problems in path]
+    precise = kernel.coarse is not None and not all(map(_fits_float32, path))
+    patience, least_updates = first_patience(kernel, path[0])
     gradient, outcomes = solve(
-        kernel, problems, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, precise
+        kernel, path, beta, team, controls.max_updates, patience, least_updates, controls.shrinking, precise
     )
-    report = np.zeros(len(outcomes), REPORT)
+    report = np.zeros(outcomes.shape, REPORT)
     unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
-    if problems.least_margin[0]:
-        unsolved |= np.diff(outcomes["multiplier"])[:, 0] / 2 <= problems.least_margin
-    for p in unsolved.nonzero()[0]:
-        problem, own = problems.only(p), problems.variables(p)
-        outcomes[p] = _persist(kernel, problem, beta[own], gradient[own], outcomes[p], patience[p], controls, team)
-        report["status"][p] = _status(problem, outcomes[p], controls)
+    if path[0].least_margin[0]:
+        unsolved |= np.diff(outcomes["multiplier"])[..., 0] / 2 <= [problems.least_margin for problems in path]
+    for step, p in zip(*unsolved.nonzero(), strict=True):
+        problem, own = path[step].only(p), (step, path[step].variables(p))
+        outcome = _persist(kernel, problem, beta[own], gradient[own], outcomes[step, p], patience[p], controls, team)
+        outcomes[step, p], report["status"][step, p] = outcome, _status(problem, outcome, controls)
     for field in ("gap", "tol", "updates"):
         report[field] = outcomes[field]
     return outcomes, report
@@ -91,8 +92,8 @@ def _persist(
         # After a jump SMO has only to finish, or to find out who was missing from it.
         patience *= 1.3 if jumped else 2
         allowed, updates = np.array([patience / 2 if jumped else patience]), outcome["updates"]
-        gradient, (outcome,) = solve(
-            kernel, problem, beta, team, controls.max_updates - updates, allowed, 0, controls.shrinking, jumped
+        (gradient,), ((outcome,),) = solve(
+            kernel, [problem], beta[None], team, controls.max_updates - updates, allowed, 0, controls.shrinking, jumped
         )
         outcome["updates"] += updates
         spent += patience
@@ -103,7 +104,7 @@ def _status(problem: Problems, outcome: np.void, controls: Controls) -> Status:
     gap, tol, rounding = outcome["gap"], outcome["tol"], outcome["rounding"]
     if not np.isfinite(gap + rounding):
         raise ValueError("The solution overflows float64. Scale the data, or lower C.")
-    if controls.hard_margin and rounding > HARD_MARGIN_TOL * tol / controls.tol:
+    if problem.hard_margin and rounding > HARD_MARGIN_TOL * tol / controls.tol:
         raise ValueError(
             "C=inf asks for a hard margin, but as far as float64 can tell the data are not separable with this "
             "kernel (in regression: no function stays inside the tube). Use a finite C."
@@ -118,10 +119,12 @@ def _status(problem: Problems, outcome: np.void, controls: Controls) -> Status:
 
 def _capped(kernel: Kernel, problems: Problems) -> Problems:
     """Replace infinite bounds by ones so large that a variable which reaches them shows inseparability."""
+    if problems.high[0] - problems.low[0] < np.inf:
+        return problems
     magnitude = np.asarray(kernel.magnitude)
     typical = np.median(magnitude[magnitude > 0]) if magnitude.any() else 1.0
     cap = 100 * HARD_MARGIN_TOL * max(1.0, abs(problems.target).max()) / (EPSILON * typical**2)
-    return replace(problems, low=np.maximum(problems.low, -cap), high=np.minimum(problems.high, cap))
+    return replace(problems, low=np.maximum(problems.low, -cap), high=np.minimum(problems.high, cap), hard_margin=True)
 
 
 def explain(report: np.ndarray, estimator: Any) -> str:

@@ -49,6 +49,7 @@ class Problems:
     totals: Floats  # problems x groups
     tol: Floats
     least_margin: Floats
+    hard_margin: bool = False  # the bounds stand for infinite ones
 
     def variables(self, p: int) -> slice:
         return slice(self.offsets[p], self.offsets[p + 1])
@@ -57,4 +58,5 @@ class Problems:
         own, one = self.variables(p), slice(p, p + 1)
         by_variable = self.row[own], self.target[own], self.low[own], self.high[own], self.group[own]
         offsets = self.offsets[p : p + 2] - self.offsets[p]
-        return Problems(offsets, *by_variable, self.totals[one], self.tol[one], self.least_margin[one])
+        by_problem = self.totals[one], self.tol[one], self.least_margin[one]
+        return Problems(offsets, *by_variable, *by_problem, self.hard_margin)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import chain, product
 from numbers import Real
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from ._types import Data, Floats, Integers
 
 # Settings that differ only in these share their kernel values, and each starts from the one before.
 PATH_PARAMETERS = ("C", "nu", "epsilon")
+LEG_CELLS = 2**22  # coefficients of the models that are solved at once
+LEAST_CELLS = 8  # for each row, in effect, with the arrays of its problem
 HARMLESS = 1e-300  # valid for each of them, whatever the data
 
 
@@ -53,17 +56,14 @@ def fit_related(
             yield from (Fit(setting, fold, error, 0.0) for setting in range(len(settings)))
         else:  # gamma="scale", or a missing class, gives a fold a kernel of its own
             key = spec.gamma, None if data is whole else fold
-            paths.setdefault(key, _Path(spec, data, len(settings))).weightings[fold] = counts
+            paths.setdefault(key, _Path(spec, data)).weightings[fold] = counts
 
+    candidates = {k: copy(template) for k in sorted(range(len(settings)), key=lambda k: _looseness(settings[k]))}
+    for setting, candidate in candidates.items():
+        candidate.__dict__.update(settings[setting])
     while paths:
         path = paths.pop(next(iter(paths)))  # and with it the previous kernel's cache
-        for setting in sorted(range(len(settings)), key=lambda k: _looseness(settings[k])):
-            candidate = copy(template)
-            candidate.__dict__.update(settings[setting])
-            start = perf_counter()
-            outcomes = path.advance(candidate, path.weightings)
-            seconds = (perf_counter() - start) / len(outcomes)
-            yield from (Fit(setting, fold, outcome, seconds) for fold, outcome in outcomes.items())
+        yield from path.follow(candidates)
 
 
 def _looseness(setting: dict[str, Any]) -> list[float]:
@@ -77,35 +77,66 @@ def _looseness(setting: dict[str, Any]) -> list[float]:
 class _Path:
     """One kernel, and the last model of each fold on it."""
 
-    def __init__(self, spec: KernelSpec, data: Dataset, n_settings: int) -> None:
-        self.n_settings = n_settings
+    def __init__(self, spec: KernelSpec, data: Dataset) -> None:
         self.weightings: dict[int, Floats] = {}
         self.spec, self.data, self.rows = spec, data, data.rows_by_class(data.sample_weight)
         self.trainer: Trainer | None = None
         self.last: dict[int, tuple[Model, float]] = {}
 
-    def advance(self, candidate: BaseSVM, weightings: dict[int, Floats]) -> dict[int, BaseSVM | Exception]:
-        """Solve the folds together. If that fails, solve them apart, to see which are to blame."""
+    def follow(self, candidates: dict[int, BaseSVM]) -> Iterator[Fit]:
+        """Fit these settings in their order, as many at once as there is memory for their models."""
+        self.candidates, settings = candidates, list(candidates)
+        cells = len(self.weightings) * len(self.rows) * max(self.data.n_classes, LEAST_CELLS)
+        stride = max(1, LEG_CELLS // cells)
+        for first in range(0, len(settings), stride):
+            yield from self._advance(settings[first : first + stride], list(self.weightings))
+
+    def _advance(self, settings: list[int], folds: list[int]) -> Iterator[Fit]:
+        """Solve them together. If that fails, solve them by halves, to see which are to blame."""
+        start = perf_counter()
         try:
-            return self._solve(candidate, weightings)
+            models = self._solve(settings, folds)
         except Exception as error:
             self.trainer = None  # a kernel that raised may have left half a row in its cache
-            if len(weightings) == 1:
-                return dict.fromkeys(weightings, error)
-        return {fold: self.advance(candidate, {fold: counts})[fold] for fold, counts in weightings.items()}
+            failure = error
+        else:
+            shared = (perf_counter() - start) / (len(settings) * len(folds))
+            for (setting, fold), model in zip(product(settings, folds), chain(*models), strict=True):
+                start = perf_counter()
+                yield Fit(setting, fold, self._publish(setting, fold, model), shared + perf_counter() - start)
+            return
+        if len(settings) > 1:
+            for half in (settings[: len(settings) // 2], settings[len(settings) // 2 :]):
+                yield from self._advance(half, folds)
+        elif len(folds) > 1:
+            for fold in folds:
+                yield from self._advance(settings, [fold])
+        else:
+            yield Fit(settings[0], folds[0], failure, perf_counter() - start)
 
-    def _solve(self, candidate: BaseSVM, weightings: dict[int, Floats]) -> dict[int, BaseSVM | Exception]:
-        check_parameters(type(candidate).__name__, candidate.__dict__)
-        members, price = [copy(candidate) for _ in weightings], candidate._price()
-        weights = np.array(
-            [m._weigh(self.data, counts) for m, counts in zip(members, weightings.values(), strict=True)]
-        )
-        known = [self.last[fold] for fold in weightings if fold in self.last]
-        starts = [model.repriced(old, price) for model, old in known] if len(known) == len(weightings) else []
-        n_fits = self.n_settings * len(self.weightings)
-        with candidate._team() as team:
-            self.trainer = self.trainer or candidate._trainer(self.spec, self.data, self.rows, team, n_fits)
+    def _solve(self, settings: list[int], folds: list[int]) -> list[list[Model]]:
+        candidates = [self.candidates[setting] for setting in settings]
+        for candidate in candidates:  # each must allow the weights, which are the same for all
+            check_parameters(type(candidate).__name__, candidate.__dict__)
+            weights = np.array([candidate._weigh(self.data, self.weightings[fold]) for fold in folds])
+        first, last = candidates[0], candidates[-1]
+        known = [self.last[fold] for fold in folds if fold in self.last]
+        starts = [model.repriced(old, first._price()) for model, old in known] if len(known) == len(folds) else []
+        n_fits = len(self.candidates) * len(self.weightings)
+        with last._team() as team:
+            self.trainer = self.trainer or last._trainer(self.spec, self.data, self.rows, weights[0], team, n_fits)
             self.trainer.team = team
-            models = candidate._fit_weightings(members, self.trainer, self.spec, self.data, self.rows, weights, starts)
-        self.last |= {fold: (model, price) for fold, model in zip(weightings, models, strict=True)}
-        return dict(zip(weightings, members, strict=True))
+            path = [candidate._formulation() for candidate in candidates]
+            models = self.trainer.train(path, last._controls(), weights[:, self.rows], starts)
+        self.last |= {fold: (model, last._price()) for fold, model in zip(folds, models[-1], strict=True)}
+        return models
+
+    def _publish(self, setting: int, fold: int, model: Model) -> BaseSVM | Exception:
+        assert self.trainer is not None
+        estimator = copy(self.candidates[setting])
+        try:
+            with estimator._team() as self.trainer.team:
+                estimator._publish(model, self.trainer, estimator._weigh(self.data, self.weightings[fold]))
+        except Exception as error:
+            return error
+        return estimator

@@ -32,9 +32,8 @@ class Shortcut:
             return
         self.points = layout.narrow(points, team)
         self.points.measure(team)
-        function, n_functions = functions_of(len(sizes)).repeat(sizes, axis=0).T.ravel(), len(class_pairs(len(sizes)))
-        self.mass = np.bincount(function, abs(coefficients).ravel(), n_functions)
-        self.weighted_norms = np.bincount(function, (abs(coefficients) * self.points.norms).ravel(), n_functions)
+        self.mass = _by_function(abs(coefficients), sizes)
+        self.weighted_norms = _by_function(abs(coefficients) * self.points.norms, sizes)
         error, per_norm = self._errors(self.points)
         self.useful = (error + per_norm * self.points.norms.mean()).mean() < USEFUL_ERROR
 
@@ -50,3 +49,10 @@ class Shortcut:
         growth = np.expm1(2 * terms * UNIT_ROUNDOFF) * (1 + terms * UNIT_ROUNDOFF)  # the norms are rounded too
         rate = self.spec.gamma * growth
         return VALUE_ROUNDINGS * UNIT_ROUNDOFF * self.mass + rate * self.weighted_norms, rate * self.mass
+
+
+def _by_function(terms: Floats, sizes: Integers) -> Floats:
+    """Sum an array that is laid out like the coefficients."""
+    by_class = np.add.reduceat(terms, (sizes.cumsum() - sizes)[sizes > 0], axis=1)
+    functions = functions_of(len(sizes))[sizes > 0].T
+    return np.bincount(functions.ravel(), by_class.ravel(), len(class_pairs(len(sizes)))).astype(float)

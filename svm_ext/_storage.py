@@ -153,6 +153,8 @@ def take(X: Data, rows: Integers | slice) -> Data:
     """Rows of whatever the user gave, in the same kind of container."""
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
         return [X[row] for row in rows]
+    if type(X) is np.ndarray and not isinstance(rows, slice):
+        return X.take(rows, axis=0)
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 

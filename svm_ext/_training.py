@@ -9,10 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._core.kernel import Kernel
+from ._core.cached import CachedKernel
 from ._core.solver import TINY_PROBLEM
 from ._core.team import Team
+from ._dataset import Dataset
 from ._formulations import Formulation
+from ._kernels import KernelSpec, training_kernel
 from ._optimize import REPORT, Controls, optimize
 from ._pairs import class_pairs, coefficient_row, pair_tiles
 from ._problems import Samples
@@ -38,47 +40,45 @@ class Model:
         return Model(self.support, ratio * self.coefficients, self.intercept, self.report)
 
 
-@dataclass(slots=True)
 class Trainer:
-    kernel: Kernel
-    label: Integers  # the class of each of the kernel's rows; ascending, if there are more than two
-    n_classes: int
-    target: Floats | None  # without classes
-    team: Team
-    origin: Floats | None  # the point that the kernel takes for zero, if it has moved the data
+    """The kernel among some `rows` of the data. Labels, weights and models here are by row of the kernel."""
+
+    def __init__(self, spec: KernelSpec, data: Dataset, rows: Integers, balanced: bool, team: Team) -> None:
+        self.spec, self.data, self.rows, self.team = spec, data, rows, team
+        self.label, self.n_classes = data.label[rows], data.n_classes  # ascending, if there are more than two
+        self.target = None if data.target is None else data.target[rows]
+        self.problem_rows = len(rows) if self.n_classes <= 2 else np.sort(np.bincount(self.label))[-2:].sum()
+        self.kernel, self.origin = training_kernel(
+            spec, data.X, rows, problem_rows=self.problem_rows, balanced=balanced, team=team
+        )
 
     def train(
-        self, formulation: Formulation, controls: Controls, weights: Floats, starts: Sequence[Model] = ()
-    ) -> list[Model]:
-        """A model for each row of `weights`, from the corresponding start if there are any."""
-        pairs, n_weightings = class_pairs(self.n_classes), len(weights)
-        intercept, report = np.zeros(n_weightings * len(pairs)), np.zeros(n_weightings * len(pairs), REPORT)
-        terms, sizes = [], self.class_sizes(weights)
+        self, path: Sequence[Formulation], controls: Controls, weights: Floats, starts: Sequence[Model] = ()
+    ) -> list[list[Model]]:
+        """For each formulation of the path, a model for each row of `weights`.
+
+        The first formulation begins at the `starts`, if there are any, and each other where the last ended.
+        """
+        pairs, sizes = class_pairs(self.n_classes), self.class_sizes(weights)
+        shape = len(path), len(weights) * len(pairs)
+        intercept, report = np.zeros(shape), np.zeros(shape, REPORT)
+        terms: list[list[tuple]] = [[] for _ in path]
         if self.n_classes > 1 and not sizes.all():  # a class without weight loses to all that have some
-            intercept = (np.sign(sizes)[:, pairs] @ SIGNS).ravel()
+            intercept[:] = (np.sign(sizes)[:, pairs] @ SIGNS).ravel()
 
-        for functions, samples in self.batches(weights, sizes):
-            function = samples.spread(functions)
-            if self.kernel.cache and len(samples.row) <= TINY_PROBLEM * len(samples):
+        for functions, samples in self.batches(weights, sizes, BATCH_ROWS // len(path)):
+            if isinstance(self.kernel, CachedKernel) and len(samples.row) <= TINY_PROBLEM * len(samples):
                 self.kernel.preload(self.team, np.unique(samples.row))  # tiny problems need all their values
-            problems = formulation.pose(samples, controls.tol, np.asarray(self.kernel.magnitude))
+            posed = [formulation.pose(samples, controls.tol, np.asarray(self.kernel.magnitude)) for formulation in path]
+            beta, (line, slot) = np.zeros((len(path), len(posed[0].row))), self._places(functions, samples)
             if starts:
-                beta = formulation.start(samples, problems, self._look_up(starts, functions, samples))
-            else:
-                beta = np.zeros(len(problems.row))
-            outcomes, report[functions] = optimize(self.kernel, problems, beta, controls, self.team)
-            coefficient, intercept[functions] = formulation.read(samples, problems, beta, outcomes)
-            used = coefficient.nonzero()[0]
-            terms.append((function[used].astype(np.int32), samples.row[used], coefficient[used]))
-
-        function, row, value = terms[0] if len(terms) == 1 else map(np.concatenate, zip(*terms, strict=True))
-        models = []
-        for k in range(n_weightings):
-            part = slice(k * len(pairs), (k + 1) * len(pairs))
-            own = function // len(pairs) == k if n_weightings > 1 else slice(None)
-            support, coefficients = self._assemble(function[own] - part.start, row[own], value[own])
-            models.append(Model(support, coefficients, intercept[part], report[part]))
-        return models
+                beta[0] = path[0].start(samples, posed[0], self._look_up(starts, line, slot))
+            outcomes, report[:, functions] = optimize(self.kernel, posed, beta, controls, self.team)
+            for step, formulation in enumerate(path):
+                value, intercept[step, functions] = formulation.read(samples, posed[step], beta[step], outcomes[step])
+                used = (value != 0).nonzero()[0]
+                terms[step].append((line.take(used), slot.take(used), value.take(used)))
+        return [self._assemble(*of_step) for of_step in zip(terms, intercept, report, strict=True)]
 
     def class_sizes(self, weights: Floats) -> Integers:
         """For each weighting, how many rows of each class have weight."""
@@ -86,7 +86,9 @@ class Trainer:
         sizes = np.bincount(weighting * self.n_classes + self.label[row], minlength=len(weights) * self.n_classes)
         return sizes.reshape(len(weights), self.n_classes)
 
-    def batches(self, weights: Floats, sizes: Integers) -> Iterator[tuple[Integers, Samples]]:
+    def batches(
+        self, weights: Floats, sizes: Integers, most_rows: int = BATCH_ROWS
+    ) -> Iterator[tuple[Integers, Samples]]:
         """The problems whose classes all have weight, and their numbers: by weighting, then by pair."""
         pairs = class_pairs(self.n_classes)
         rows, weights = weights.nonzero()[1].astype(np.int32), weights[weights > 0]
@@ -98,7 +100,7 @@ class Trainer:
             while len(posed):
                 offsets = np.zeros(len(posed) + 1, np.int64)
                 length[posed].sum(axis=1).cumsum(out=offsets[1:])
-                count = max(1, int(offsets.searchsorted(BATCH_ROWS)) - 1)
+                count = max(1, int(offsets.searchsorted(most_rows)) - 1)
                 functions, posed = posed[:count], posed[count:]
                 lengths = length[functions].ravel()
                 picked = ranges(first[functions].ravel(), lengths)
@@ -110,25 +112,38 @@ class Trainer:
                     y = self.target[row]
                 yield functions, Samples(offsets[: count + 1], row, y, weights.take(picked))
 
-    def _assemble(self, pair: Integers, row: Integers, value: Floats) -> tuple[Integers, Floats]:
-        if self.n_classes <= 2:
-            by_class = self.label[row].argsort(kind="stable")
-            return row[by_class], value[None, by_class]
-        used = np.zeros(len(self.label), bool)
-        used[row] = True
-        support = used.nonzero()[0]
-        coefficients = np.zeros((self.n_classes - 1, len(support)))
-        coefficients[coefficient_row(self.n_classes, pair, self.label[row]), used.cumsum()[row] - 1] = value
-        return support, coefficients
-
-    def _look_up(self, starts: Sequence[Model], functions: Integers, samples: Samples) -> Floats:
+    def _places(self, functions: Integers, samples: Samples) -> tuple[Integers, Integers]:
+        """Each sample's line of `dual_coef_`, and its slot among the kernel's rows, repeated for each weighting."""
         weighting, pair = np.divmod(functions, len(class_pairs(self.n_classes)))
-        line = coefficient_row(self.n_classes, samples.spread(pair), self.label.take(samples.row))
-        first, found = samples.offsets[weighting.searchsorted(np.arange(len(starts) + 1))], np.zeros(len(line))
+        slot = samples.spread(weighting * len(self.label)) + samples.row
+        if self.n_classes <= 2:
+            return np.zeros(len(slot), np.int32), slot
+        return coefficient_row(self.n_classes, samples.spread(pair), self.label.take(samples.row)), slot
+
+    def _assemble(self, terms: list[tuple], intercept: Floats, report: np.ndarray) -> list[Model]:
+        line, slot, value = terms[0] if len(terms) == 1 else map(np.concatenate, zip(*terms, strict=True))
+        n_pairs, models, first = len(class_pairs(self.n_classes)), [], 0
+        used = np.zeros((len(intercept) // n_pairs, len(self.label)), bool)
+        used.reshape(-1)[slot] = True
+        column = used.cumsum() - 1
+        table = np.zeros((max(1, self.n_classes - 1), column[-1] + 1))
+        table[line, column.take(slot)] = value
+        for k, is_support in enumerate(used):
+            support, own = is_support.nonzero()[0], slice(k * n_pairs, (k + 1) * n_pairs)
+            coefficients, first = table[:, first : first + len(support)], first + len(support)
+            if self.n_classes == 2:  # only then are the rows not in order of class
+                order = self.label.take(support).argsort(kind="stable")
+                support, coefficients = support.take(order), coefficients.take(order, axis=1)
+            models.append(Model(support, coefficients, intercept[own], report[own]))
+        return models
+
+    def _look_up(self, starts: Sequence[Model], line: Integers, slot: Integers) -> Floats:
+        found, n_rows = np.zeros(len(line)), len(self.label)
+        bounds = (slot // n_rows).searchsorted(np.arange(len(starts) + 1))  # a batch is in order of weighting
         for k, start in enumerate(starts):
             if len(start.support):
-                own, place = slice(first[k], first[k + 1]), np.full(len(self.label), -1)
-                place[start.support] = np.arange(len(start.support))
-                place = place.take(samples.row[own])
-                found[own] = start.coefficients.take(line[own] * len(start.support) + place) * (place >= 0)
+                own, column = slice(bounds[k], bounds[k + 1]), np.full(n_rows, -1)
+                column[start.support] = np.arange(len(start.support))
+                column = column.take(slot[own] - k * n_rows)
+                found[own] = start.coefficients[line[own], column] * (column >= 0)
         return found

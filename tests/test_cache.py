@@ -6,10 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import kernel_matrix
 
 from svm_ext._core.cache import RowCache
+from svm_ext._core.cached import with_cache
 from svm_ext._core.points import Points
 from svm_ext._core.sources import FormulaKernel, FunctionKernel
-
-MANY_USES = 100
 
 
 def cache_with_room_for(capacity):
@@ -64,8 +63,8 @@ def test_cached_values_have_the_same_bits(team, dtype, room):
     bounds = np.arange(n + 1, dtype=np.int64) * features
     points = Points(X.ravel(), None, bounds[:-1], bounds[1:], features)
     points.measure(team)
-    plain, cached = (FormulaKernel("rbf", 1 / features, 0, 0, points, points) for _ in range(2))
-    cached.keep_rows(room * n * X.itemsize, MANY_USES)
+    plain = FormulaKernel("rbf", 1 / features, 0, 0, points, points)
+    cached = with_cache(plain, room * n * X.itemsize)
     for rows, beta, columns in requests(n):
         assert_array_equal(cached.values(team, rows, columns), plain.values(team, rows, columns))
         assert_array_equal(cached.times(team, rows, beta, columns), plain.times(team, rows, beta, columns))
@@ -82,8 +81,9 @@ def test_a_cached_value_is_computed_once(team):
         np.add.at(computed, np.ix_(rows, columns), 1)
         return K[np.ix_(rows, columns)]
 
-    kernel = FunctionKernel(block, 300, 300)
-    kernel.keep_rows(1e7, MANY_USES)
+    source = FunctionKernel(block, 300, 300)
+    source.magnitude = np.ones(300)
+    kernel = with_cache(source, 1e7)
     kernel.preload(team, np.arange(0, 300, 2))
     assert_array_equal(computed.any(axis=1), np.arange(300) % 2 == 0)
     for rows, beta, columns in requests(300):

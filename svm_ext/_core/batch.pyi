@@ -9,7 +9,7 @@ OUTCOME: np.dtype
 
 def solve(
     kernel: Kernel,
-    problems: Problems,
+    path: list[Problems],
     beta: Floats,
     team: Team,
     max_updates: int,
