@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 
 from .buffer cimport Buffer
 from .kernel cimport Kernel
-from .simd cimport Loops
+from .simd cimport Loops, index
 from .team cimport Member
 from .variables cimport Subset, Survey, Variables
 
@@ -14,6 +14,7 @@ cdef class Allowance:
 
     cdef Py_ssize_t left  # atomic
     cdef Py_ssize_t whole, largest  # all of them, and the most for one matrix
+    cdef Py_ssize_t spare  # up to this a matrix may reserve room to grow, since fresh pages are dear
 
 
 cdef class BlockSolver:
@@ -30,6 +31,7 @@ cdef class BlockSolver:
 
     # Get the matrix of these variables, unless the last block had the same one. Return the cost.
     cdef double load(self, Member* me, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil
+    cdef int load_distinct(self, Member* me, Kernel kernel, index* rows) except -1 nogil
     cdef void forget(self) noexcept nogil
 
     # Change their betas, but not the gradient. Return the number of pair updates.

@@ -1,5 +1,6 @@
 from libc.math cimport sqrt
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 from posix.unistd cimport usleep
 
 from .buffer cimport release, reserve, round_up
@@ -10,12 +11,14 @@ from .team cimport poll
 from .variables cimport multiplier, update_state
 
 cdef int WAIT_MICROSECONDS = 200
+cdef double SPREAD_COST = 0.6  # per value of the matrix, against that of its upper half
 
 
 cdef class Allowance:
     def __cinit__(self, double size, Py_ssize_t n_problems):
         self.left = self.whole = <Py_ssize_t>min(size, 1e15)
         self.largest = self.whole // min(n_problems, 2)  # by the problems, since the threads must change nothing
+        self.spare = self.whole if n_problems == 1 else self.whole // 16
 
 
 cdef class BlockSolver:
@@ -29,8 +32,7 @@ cdef class BlockSolver:
 
     cdef int make_room(self, Member* me, Py_ssize_t size) except -1 nogil:
         """Wait for a matrix of this size. Waiting with empty hands cannot deadlock, and changes no result."""
-        # Leave room to grow: fresh pages are dear.
-        size = max(size, min(max(size + size // 8, min(2 * size, self.allowance.whole // 16)), self.allowance.largest))
+        size = max(size, min(4 * size, self.allowance.spare), min(size + size // 8, self.allowance.largest))
         self.give_back()
         while atomic_add(&self.allowance.left, -size) < min(size, self.allowance.whole):
             atomic_add(&self.allowance.left, size)
@@ -48,20 +50,42 @@ cdef class BlockSolver:
         return sqrt(self.allowance.largest / kernel.loops.itemsize) - 2 * PADDING
 
     cdef double load(self, Member* me, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil:
-        cdef Py_ssize_t k, size = chosen.count
+        cdef Py_ssize_t k, size = chosen.count, distinct = 0
         cdef bint known = size == self.size and kernel.loops == self.loops
-        cdef index* rows = <index*>reserve(&self.rows, size * sizeof(index))
+        cdef index* rows = <index*>reserve(&self.rows, (3 * size + PADDING) * sizeof(index))
         for k in range(size):
             known = known and rows[k] == x.row[chosen.members[k]]
             rows[k] = x.row[chosen.members[k]]
+            distinct += k == 0 or rows[k] != rows[k - 1]
         if known:
             return 0
         self.stride = round_up(size, 2 * PADDING) + PADDING  # odd, so that rows share no cache sets
         if size * self.stride * kernel.loops.itemsize > <Py_ssize_t>self.matrix.size:
             self.make_room(me, size * self.stride * kernel.loops.itemsize)
-        kernel.block(me, rows, size, rows, size, self.matrix.data, self.stride)
         self.size, self.loops = size, kernel.loops
+        if kernel.cost * (size * size - distinct * distinct) > SPREAD_COST * size * size:
+            self.load_distinct(me, kernel, rows)
+        else:
+            kernel.block(me, rows, size, rows, size, self.matrix.data, self.stride)
         return kernel.cost * size * size
+
+    cdef int load_distinct(self, Member* me, Kernel kernel, index* rows) except -1 nogil:
+        """Where variables share rows, compute each value once, and then spread the matrix out in place."""
+        cdef index* distinct = rows + self.size
+        cdef index* place = distinct + self.size
+        cdef Py_ssize_t k, count = 0, line = self.stride * self.loops.itemsize
+        cdef void* source = reserve(&self.arrays, line)
+        for k in range(self.size):
+            count += k == 0 or rows[k] != rows[k - 1]
+            distinct[count - 1], place[k] = rows[k], count - 1
+        for k in range(self.size, round_up(self.size, PADDING)):  # the padding must be finite
+            place[k] = 0
+        kernel.block(me, distinct, count, distinct, count, self.matrix.data, self.stride)
+        cdef char* matrix = <char*>self.matrix.data
+        for k in range(self.size - 1, -1, -1):
+            memcpy(source, matrix + place[k] * line, round_up(count, PADDING) * self.loops.itemsize)
+            self.loops.gather(&source, 1, place, 0, round_up(self.size, PADDING), matrix + k * line, 0)
+        return 0
 
     cdef void forget(self) noexcept nogil:
         self.size = 0

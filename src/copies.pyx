@@ -3,13 +3,11 @@
 from libc.stdint cimport int64_t
 
 from .buffer cimport first_of
-from .points cimport Points
+from .points cimport Points, copy_cost
 from .simd cimport Rows, index
 from .team cimport Member, Team, parallel
 
 import numpy as np
-
-cdef double COPY_COST = 0.5  # per value
 
 
 cdef struct Copy:
@@ -28,7 +26,7 @@ def narrowed(Points dense, const double[::1] centre, Team team):
     cdef float[::1] view = values
     cdef Copy copy = Copy(&dense.rows, &centre[0], NULL, NULL, NULL, <float*>first_of(view))
     with nogil:
-        parallel(&team.leader, narrow_rows, &copy, dense.count, width * COPY_COST)
+        parallel(&team.leader, narrow_rows, &copy, dense.count, copy_cost(width))
     return Points(values, None, bounds[:dense.count], bounds[1:], width)
 
 
@@ -49,7 +47,7 @@ def compressed(Points dense, const double[::1] centre, Team team):
     cdef int64_t[::1] bounds = np.zeros(dense.count + 1, np.int64)
     cdef Copy copy = Copy(&dense.rows, &centre[0], &bounds[0], NULL, NULL, NULL)
     with nogil:
-        parallel(&team.leader, count_rows, &copy, dense.count, width * COPY_COST)
+        parallel(&team.leader, count_rows, &copy, dense.count, copy_cost(width))
         for i in range(dense.count):
             bounds[i + 1] += bounds[i]
     values, features = np.empty(bounds[dense.count]), np.empty(bounds[dense.count], np.int32)
@@ -57,7 +55,7 @@ def compressed(Points dense, const double[::1] centre, Team team):
     cdef index[::1] feature_view = features
     copy.values, copy.features = <double*>first_of(value_view), <index*>first_of(feature_view)
     with nogil:
-        parallel(&team.leader, compress_rows, &copy, dense.count, width * COPY_COST)
+        parallel(&team.leader, compress_rows, &copy, dense.count, copy_cost(width))
     return values, features, bounds.base
 
 

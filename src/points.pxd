@@ -23,3 +23,7 @@ cdef class Points:
 
     # Pack up to `panel_width` points into the member's scratch. Pair it with `loops.unpack`.
     cdef int pack(self, Member* me, const index* members, Py_ssize_t count, Panel* panel) except -1 nogil
+
+
+cdef inline double copy_cost(double n_values) noexcept nogil:
+    return 0.5 * n_values

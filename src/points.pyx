@@ -14,8 +14,6 @@ cdef enum:
     WIDEST_PANEL = 2048  # points; with more, a row of results falls out of the first-level cache
     LARGEST_LINES = 1 << 20  # bytes of a widened panel's lines, which should stay in the second
 
-cdef double COPY_COST = 0.5  # per value
-
 
 cdef class Points:
     """Point i is `values[start[i]:stop[i]]`. If sparse, its `features` there ascend, the commonest being first."""
@@ -73,7 +71,7 @@ cdef class Points:
         norms = np.empty(self.count, self.values.dtype)
         cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
         cdef Measuring job = Measuring(<void*>self, <char*>first_of(norm_bytes))
-        cdef double cost = MOST_LANES * self.mean_length * COPY_COST
+        cdef double cost = copy_cost(MOST_LANES * self.mean_length)
         with nogil:
             parallel(&team.leader, measure_points, &job, pieces(self.count, MOST_LANES), cost)
         self.norms, self.rows.norms, self.longest_norm = norms, job.norms, sqrt(norms.max(initial=0))

@@ -60,20 +60,20 @@ cdef class Scores(Readout):
 cdef class SureWinners(Readout):
     """The class that beats every other by more than the values may be off, or -1 where none does.
 
-    Function f may be off by `error[f] + error_per_norm[f] * norms[query]`.
+    Function f may be off by `error[f] + error_per_size[f] * sizes[query]`.
     """
 
     cdef Py_ssize_t n_classes
     cdef Py_ssize_t[::1] out
-    cdef const double[::1] error, error_per_norm
-    cdef const float[::1] norms
+    cdef const double[::1] error, error_per_size
+    cdef const double[::1] sizes
 
-    def __init__(self, Py_ssize_t n_classes, error, error_per_norm, norms):
-        self.n_queries, self.n_classes, self.n_functions = len(norms), n_classes, n_classes * (n_classes - 1) // 2
-        if not len(error) == len(error_per_norm) == self.n_functions:
+    def __init__(self, Py_ssize_t n_classes, error, error_per_size, sizes):
+        self.n_queries, self.n_classes, self.n_functions = len(sizes), n_classes, n_classes * (n_classes - 1) // 2
+        if not len(error) == len(error_per_size) == self.n_functions:
             raise ValueError("There must be an error for each function.")
-        self.error, self.error_per_norm, self.norms = error, error_per_norm, norms
-        self.out = self.result = np.empty(len(norms), np.intp)
+        self.error, self.error_per_size, self.sizes = error, error_per_size, sizes
+        self.out = self.result = np.empty(len(sizes), np.intp)
 
     cdef int read(self, double* values, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t c, rival, champion, f
@@ -88,6 +88,6 @@ cdef class SureWinners(Readout):
                 if rival != champion:
                     f = pair_number(min(champion, rival), max(champion, rival), self.n_classes)
                     lead = values[f * stride + c] * (1 if champion < rival else -1)
-                    sure &= lead > self.error[f] + self.error_per_norm[f] * self.norms[first + c]
+                    sure &= lead > self.error[f] + self.error_per_size[f] * self.sizes[first + c]
             self.out[first + c] = champion if sure else -1
         return 0

@@ -50,6 +50,7 @@ cdef double WORK_PER_CATCH_UP = 3
 
 cdef double COARSE_GOAL = 0.8  # of tol; the rest absorbs float32 error, so that most fits need no polish
 cdef double SAFETY = 8  # the factor between the error that is expected and the one that is allowed for
+cdef double DRIFT_SAFETY = 4  # and the one beyond the largest that has been seen
 cdef Py_ssize_t DRIFT_SAMPLE = 24  # about so many free variables show the drift, and at least one in so many
 cdef double NEGLIGIBLE = 1e-3  # of tol
 cdef int FRESH_STARTS = 3  # after float64 drift; more would only redraw the same rounding
@@ -262,7 +263,7 @@ cdef class Solver:
             self.weigh(everything)
             found = survey(&self.x, everything)
             # What the unverified gradients may be off by: as predicted, or as seen, with room to spare.
-            error = SAFETY * max(kernel.loops.epsilon / 2 * sqrt(self.gradient.travel), drift)
+            error = max(SAFETY * kernel.loops.epsilon / 2 * sqrt(self.gradient.travel), DRIFT_SAFETY * drift)
             done = not self.goes_on(self.exact, &found)
             if done and kernel is self.exact and error * self.magnitude < NEGLIGIBLE * self.tolerance(&found):
                 return 0

@@ -145,7 +145,7 @@ cdef class FunctionKernel(Kernel):
     def __init__(self, function, Py_ssize_t n_rows, Py_ssize_t n_columns):
         self.function, self.n_rows, self.n_columns = function, n_rows, n_columns
         self.loops, self.cost = loops_for(sizeof(double)), 20.0
-        self.tile_rows, self.tile_columns = 40 * ROWS_AT_ONCE, 64 * PADDING
+        self.tile_rows, self.tile_columns = 40 * ROWS_AT_ONCE, 128 * PADDING
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         with gil:

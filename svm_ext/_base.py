@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _state
+from ._arrays import as_sparse, count_rows, dense, take
 from ._core.team import Team
 from ._dataset import Dataset
 from ._formulations import Formulation
@@ -24,13 +25,13 @@ from ._memory import spend
 from ._optimize import Controls, explain
 from ._pairs import class_pairs
 from ._parameters import check_parameters
-from ._predictor import Predictor, predictor_of, primal_weights
+from ._predictor import Predictor, predictor_of
+from ._primal import primal_weights
 from ._progress import watching
-from ._storage import as_sparse, dense, take
 from ._threads import make_team
 from ._training import Model, Trainer
 from ._types import Data, Floats, Integers
-from ._validation import check_features, check_weights, count_rows
+from ._validation import check_features, check_weights
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -61,4 +61,4 @@ def _evaluate(trainer: Trainer, model: Model, rows: Integers, out: Floats) -> No
     for top in range(0, len(rows), height):
         batch = rows[top : top + height]
         values = expansion.evaluate(trainer.kernel, batch, Values(len(batch), n_functions), trainer.team)
-        out[batch] = np.take_along_axis(values, functions[trainer.label[batch]], axis=1)
+        out[batch] = values[np.arange(len(batch))[:, None], functions[trainer.label[batch]]]

@@ -9,13 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from ._arrays import dense
 from ._base import BaseSVM
 from ._calibration import N_FOLDS, calibrate
 from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import CClassification, NuClassification
 from ._predictor import Predictor
-from ._storage import dense
 from ._training import Model, Trainer
 from ._types import Data, Floats
 from ._validation import check_labels

@@ -11,12 +11,12 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier, is_regressor
 
+from ._arrays import dense, take
 from ._base import BaseSVM
 from ._dataset import Dataset
 from ._pairs import class_pairs, coefficient_row, functions_of
 from ._pipelines import final_svm, transformed
 from ._predictor import predictor_of
-from ._storage import dense, take
 from ._types import Data, Floats, Integers
 from ._validation import check_features
 

@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ._arrays import dense, take
 from ._core.kernel import Kernel
 from ._core.points import Points
 from ._core.solver import TINY_PROBLEM
 from ._core.sources import FormulaKernel, FunctionKernel, LinearKernel, MatrixKernel
 from ._core.team import Team
-from ._storage import Layout, dense, take
+from ._storage import Layout
 from ._types import Data, Floats, Integers
 
 FLOAT32_RANGE = 1e6  # magnitudes within this factor of 1 leave room for the solver's squares
-DIAGONAL_BLOCK = 128  # a diagonal is read from blocks of this size
+ONE_CALL = 2**21  # up to so many values, a user's function gives them all sooner than some in many calls
+DIAGONAL_BLOCK = 192  # a diagonal is read from blocks of this size
 
 
 class KernelSpec(NamedTuple):
@@ -42,14 +44,16 @@ def training_kernel(
     zero, so that a linear model ignores offsets.
     """
     kernel: Kernel
-    if callable(function := spec.kind):
-        size = len(rows)
+    function, size = spec.kind, len(rows)
+    if callable(function) and size**2 > ONE_CALL:
         kernel = FunctionKernel(
             lambda a, b: call(function, take(X, rows[a]), take(X, rows[b]), len(a), len(b)), size, size
         )
         kernel.magnitude = np.sqrt(abs(diagonal(kernel, np.arange(size), team)))
         return kernel, None
-    if spec.kind == "precomputed":
+    if callable(function):
+        X, rows = call(function, take(X, rows), take(X, rows), size, size), np.arange(size)
+    if not spec.has_points:
         kernel = MatrixKernel(X.reshape(-1), rows.astype(np.int64) * len(X), rows.astype(np.int64))
         kernel.magnitude = np.sqrt(abs(X[rows, rows]))
         return kernel, None

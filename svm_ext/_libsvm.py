@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ._arrays import as_sparse, dense, ranges
 from ._base import BaseSVM
 from ._classifiers import SVC, NuSVC
 from ._kernels import KernelSpec
@@ -16,7 +17,7 @@ from ._one_class import OneClassSVM
 from ._pairs import class_pairs, functions_of
 from ._predictor import predictor_of
 from ._regressors import SVR, NuSVR
-from ._storage import SPARSE_BELOW, as_sparse, dense, ranges
+from ._storage import SPARSE_BELOW
 from ._types import Floats, Integers
 
 ESTIMATORS: dict[str, type[BaseSVM]] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))

@@ -2,10 +2,13 @@
 
 import os
 import shutil
+from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from io import BytesIO
+from itertools import pairwise, repeat
 from math import isfinite
+from operator import contains
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,7 +16,7 @@ from uuid import uuid4
 import numpy as np
 import scipy.sparse as sp
 
-from ._types import Data, Floats
+from ._types import Data, Floats, Integers
 
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 CLASSIFIERS = SVM_TYPES[:2]
@@ -25,6 +28,7 @@ KERNEL_PARAMETERS = {
     "precomputed": (),
 }
 LARGEST_INT = 2**31 - 1
+BATCH_NUMBERS = 2**18  # turned into text at once
 
 
 @dataclass
@@ -37,7 +41,7 @@ class ModelFile:
         target = Path(path).resolve()
         draft = target.with_name(f".{uuid4().hex}.part")
         try:
-            with draft.open("x", encoding="ascii", newline="\n") as file:
+            with draft.open("xb") as file:
                 file.writelines(self._lines())
                 file.flush()
                 os.fsync(file.fileno())
@@ -49,16 +53,22 @@ class ModelFile:
         finally:
             draft.unlink(missing_ok=True)
 
-    def _lines(self) -> Iterator[str]:
+    def _lines(self) -> Iterator[bytes]:
         for name, values in self.header.items():
-            yield " ".join(map(str, [name, *values])) + "\n"
-        yield "SV\n"
-        entry = "{}:{:.0f}" if self.header["kernel_type"] == ["precomputed"] else "{}:{!r}"
-        for coefficients, (start, stop) in zip(self.coefficients.T, pairwise(self.vectors.indptr), strict=True):
-            entries = map(
-                entry.format, self.vectors.indices[start:stop].tolist(), self.vectors.data[start:stop].tolist()
-            )
-            yield " ".join([*map(repr, coefficients.tolist()), *entries]) + "\n"
+            yield " ".join(map(str, [name, *values])).encode() + b"\n"
+        yield b"SV\n"
+        width, count = self.coefficients.shape
+        height = 1 + BATCH_NUMBERS * count // (1 + width * count + self.vectors.nnz)
+        for top in range(0, count, height):
+            vectors = self.vectors[top : top + height]
+            coefficients = _decimals(self.coefficients[:, top : top + height].T.ravel())
+            entries: list[Any] = [None] * (2 * vectors.nnz)
+            entries[::2] = vectors.indices.tolist()
+            is_serial = self.header["kernel_type"] == ["precomputed"]
+            entries[1::2] = vectors.data.astype(int).astype(bytes).tolist() if is_serial else _decimals(vectors.data)
+            for k, (start, stop) in enumerate(pairwise(vectors.indptr.tolist())):
+                own = (b" %d:%b" * (stop - start)) % tuple(entries[2 * start : 2 * stop])
+                yield b" ".join(coefficients[k * width : (k + 1) * width]) + own + b"\n"
 
     @classmethod
     def read(cls, path: str | os.PathLike) -> "ModelFile":
@@ -70,6 +80,17 @@ class ModelFile:
                 return cls(header, *_read_vectors(lines, header))
             except ValueError as error:
                 raise ValueError(f"{os.fspath(path)}, line {max(lines.number, 1)}: {error}") from None
+
+
+def _decimals(values: Floats) -> list[bytes]:
+    """Each value's shortest exact text. SciPy's writer gives it several times sooner than `repr`."""
+    from scipy.io import mmwrite  # here, since few programs need it
+
+    if len(values) == 0:
+        return []
+    buffer = BytesIO()
+    mmwrite(buffer, values[:, None], symmetry="general")
+    return buffer.getvalue().split()[-len(values) :]
 
 
 class _Lines:
@@ -168,38 +189,45 @@ def _check_header(header: dict[str, list]) -> None:
 
 
 def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]:
-    (total,), width, precomputed = (
-        header["total_sv"],
-        header["nr_class"][0] - 1,
-        header["kernel_type"] == ["precomputed"],
-    )
-    coefficients: list[Floats] = []
-    indices, values, bounds = [np.empty(0)], [np.empty(0)], [0]
+    (total,), width = header["total_sv"], header["nr_class"][0] - 1
+    coefficients, pairs, bounds, line_numbers = array("d"), array("d"), [0], array("q")
     for words in lines:
-        if len(coefficients) == total:
+        if len(line_numbers) == total:
             raise ValueError(f"there are more support vectors than total_sv, {total}.")
         entries = words[width:]
         parts = ":".join(entries).split(":") if entries else []
-        if len(words) < width or len(parts) != 2 * len(entries) or not all(":" in entry for entry in entries):
+        if len(words) < width or len(parts) != 2 * len(entries) or not all(map(contains, entries, repeat(":"))):
             raise ValueError(f"expected {width} coefficients and then index:value entries.")
-        numbers = np.array(words[:width] + parts, float)
-        index, value = numbers[width::2], numbers[width + 1 :: 2]
-        if not np.isfinite(numbers).all():
-            raise ValueError("a number is not finite.")
-        if precomputed and not (index.tolist() == [0] and 1 <= value[0] <= LARGEST_INT and value[0] % 1 == 0):
-            raise ValueError("with a precomputed kernel the one entry must be 0:serial, counting from 1.")
-        if not precomputed and entries and not _ascends(index):
-            raise ValueError(f"the indices must be whole numbers that ascend from 1 to at most {LARGEST_INT}.")
-        coefficients.append(numbers[:width])
-        indices.append(index)
-        values.append(value)
-        bounds.append(bounds[-1] + len(entries))
-    if len(coefficients) < total:
-        raise ValueError(f"the file ends after {len(coefficients)} of {total} support vectors.")
-    columns = np.concatenate(indices).astype(np.int32)
-    vectors = sp.csr_array((np.concatenate(values), columns, bounds), shape=(total, int(columns.max(initial=0)) + 1))
-    return np.array(coefficients).reshape(total, width).T, vectors
+        coefficients.extend(map(float, words[:width]))
+        pairs.fromlist(list(map(float, parts)))
+        bounds.append(len(pairs) // 2)
+        line_numbers.append(lines.number)
+
+    table, (index, value) = np.array(coefficients).reshape(-1, width), np.array(pairs).reshape(-1, 2).T
+    for rows, fault in _faults(table, index, value, np.diff(bounds), header["kernel_type"] == ["precomputed"]):
+        if len(rows):
+            lines.number = line_numbers[rows.min()]
+            raise ValueError(fault)
+    if len(table) < total:
+        raise ValueError(f"the file ends after {len(table)} of {total} support vectors.")
+    shape = total, int(index.max(initial=0)) + 1
+    return table.T, sp.csr_array((value.copy(), index.astype(np.int32), bounds), shape=shape)
 
 
-def _ascends(index: Floats) -> bool:
-    return bool(1 <= index[0] <= index[-1] <= LARGEST_INT and (index[1:] > index[:-1]).all() and not (index % 1).any())
+def _faults(
+    coefficients: Floats, index: Floats, value: Floats, lengths: Integers, precomputed: bool
+) -> Iterator[tuple[Integers, str]]:
+    """The support vectors that break each rule."""
+    row = np.arange(len(lengths)).repeat(lengths)
+    wrong = np.r_[(~np.isfinite(coefficients)).nonzero()[0], row[~(np.isfinite(index) & np.isfinite(value))]]
+    yield wrong, "a number is not finite."
+    if precomputed:
+        wrong = np.r_[(lengths != 1).nonzero()[0], row[(index != 0) | ~_is_count(value)]]
+        yield wrong, "with a precomputed kernel the one entry must be 0:serial, counting from 1."
+    else:
+        wrong = np.r_[row[~_is_count(index)], row[1:][(np.diff(row) == 0) & (np.diff(index) <= 0)]]
+        yield wrong, f"the indices must be whole numbers that ascend from 1 to at most {LARGEST_INT}."
+
+
+def _is_count(numbers: Floats) -> np.ndarray:
+    return (numbers >= 1) & (numbers <= LARGEST_INT) & (numbers == numbers.round())

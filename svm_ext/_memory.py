@@ -9,7 +9,7 @@ import numpy as np
 from ._core.cached import CachedKernel, pays_to_cache, with_cache
 from ._core.kernel import Kernel
 from ._core.solver import TINY_PROBLEM
-from ._core.sources import LinearKernel
+from ._core.sources import LinearKernel, MatrixKernel
 from ._formulations import Formulation
 from ._optimize import Controls
 from ._training import Trainer
@@ -29,7 +29,7 @@ def spend(
 ) -> None:
     """Equip the trainer's kernel for `n_fits` fits like this one."""
     exact, coarse = trainer.kernel, trainer.kernel.coarse
-    if isinstance(exact, LinearKernel):  # it applies coefficients through w, so only blocks read rows
+    if isinstance(exact, LinearKernel | MatrixKernel):  # the one goes through w, and the other is in memory
         exact.unused_memory = budget
         return
     few_zeros = trainer.problem_rows > TINY_PROBLEM and (coarse or exact).cost > DEAR

@@ -14,11 +14,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from ._arrays import count_rows, take
 from ._pipelines import Recorder, ending_in, final_svm
 from ._related import PATH_PARAMETERS, Fit, fit_related
-from ._storage import take
 from ._types import Data, Integers
-from ._validation import count_rows
 
 
 class Split(NamedTuple):

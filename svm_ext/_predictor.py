@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import scipy.sparse as sp
 
+from ._arrays import count_rows, dense, take
 from ._core.expansion import Expansion, Readout
 from ._core.kernel import Kernel
 from ._core.probability import Probabilities
@@ -15,10 +16,11 @@ from ._core.sources import FunctionKernel, MatrixKernel
 from ._core.team import Team
 from ._kernels import KernelSpec, call
 from ._pairs import class_pairs, functions_of
-from ._shortcut import Shortcut
-from ._storage import SAMPLE_ROWS, Layout, dense, far_origin, moved, take
+from ._primal import primal_weights
+from ._shortcut import SHORTCUT_KINDS, Shortcut
+from ._storage import Layout
 from ._types import Data, Floats, Integers
-from ._validation import canonical, count_rows
+from ._validation import canonical
 
 BATCH_CELLS = 2**22  # of converted queries and their results, held at once
 LEAST_BATCH = 256
@@ -71,15 +73,17 @@ class Predictor:
 
         self.coefficients, self.sizes = coefficients, sizes
         self.shortcut: Shortcut | None = None
+        rows, is_rbf = np.arange(count, dtype=np.int32), spec.kind == "rbf" and count > 0
+        self.layout = Layout.choose(vectors, rows, movable=is_rbf, recentre=is_rbf) if spec.has_points else Layout()
         if spec.kind == "linear" and self.n_functions <= count:  # then w is the shorter way
+            self.layout.sparse &= sp.issparse(vectors)
+            if self.layout.sparse:  # queries are likely to be as sparse as these, and w is not
+                self.layout.settle(vectors.indices, *vectors.shape)
             vectors, count = primal_weights(coefficients, sizes, vectors, estimator._balanced), self.n_functions
-            coefficients, sizes = np.ones((1, count)), np.ones(count, np.intp)
-            functions = np.arange(count, dtype=np.int32)[:, None]
-        rows = np.arange(count, dtype=np.int32)
+            coefficients, sizes, rows = np.ones((1, count)), np.ones(count, np.intp), rows[:count]
+            functions = rows[:, None].copy()
         self.expansion = Expansion(rows, coefficients, sizes, functions, intercept)
         if spec.has_points:
-            is_rbf = spec.kind == "rbf" and count > 0
-            self.layout = Layout.choose(vectors, rows, movable=is_rbf, recentre=is_rbf)
             self.points = self.layout.points(vectors, rows, team)
             self.points.measure(team)
 
@@ -113,7 +117,7 @@ class Predictor:
             found[unsure] = exactly(X[unsure])
             return found
 
-        if self.spec.kind == "rbf" and min(X.shape[0], self.points.count) >= SHORTCUT_SIZE:
+        if self.spec.kind in SHORTCUT_KINDS and min(X.shape[0], self.points.count) >= SHORTCUT_SIZE:
             if self.shortcut is None:
                 self.shortcut = Shortcut(self.spec, self.layout, self.points, self.coefficients, self.sizes, team)
             if (shortcut := self.shortcut).useful:
@@ -122,8 +126,8 @@ class Predictor:
 
     def _in_batches(self, X: Data, width: int, compute: Callable[[Data], np.ndarray]) -> np.ndarray:
         """Bound the memory of converted rows, and of `width` results for each."""
-        if self.spec.has_points and not (self.layout.sparse and sp.issparse(X)):
-            width += X.shape[1]
+        if self.spec.has_points:
+            width += self.layout.added_cells(X)
         n_rows, height = count_rows(X), max(LEAST_BATCH, BATCH_CELLS // width)
         if n_rows <= height:
             return compute(X)
@@ -152,18 +156,3 @@ class Predictor:
         if self.spec.kind == "precomputed":
             return MatrixKernel(X.reshape(-1), self.support, rows.astype(np.int64) * X.shape[1])
         return self.spec.between(self.points, self.layout.points(X, rows, team))
-
-
-def primal_weights(coefficients: Floats, sizes: Integers, vectors: Data, balanced: bool) -> Data:
-    """Each function's w under the linear kernel, as sparse as the support vectors."""
-    row, vector = coefficients.nonzero()
-    function = functions_of(len(sizes))[np.arange(len(sizes)).repeat(sizes)[vector], row]
-    shape = len(class_pairs(len(sizes))), vectors.shape[0]
-    if balanced:  # the coefficients sum to zero, so an offset would only add rounding
-        vectors = moved(vectors, far_origin(vectors[:: shape[1] // SAMPLE_ROWS + 1]))
-    mixture = sp.csr_array((coefficients[row, vector], (function, vector)), shape=shape)
-    if not sp.issparse(vectors):
-        return mixture @ vectors
-    used, column = np.unique(vectors.indices, return_inverse=True)  # a product's workspace grows with its width
-    weights = canonical(mixture @ sp.csr_array((vectors.data, column, vectors.indptr), shape=(shape[1], len(used))))
-    return sp.csr_array((weights.data, used[weights.indices], weights.indptr), shape=(shape[0], vectors.shape[1]))

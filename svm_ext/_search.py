@@ -23,12 +23,12 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
+from ._arrays import count_rows
 from ._docstrings import public
 from ._parameters import check_parameters
 from ._pieces import Evaluator, Result, Split, configured, cut
 from ._progress import progress_bar
 from ._types import Data, Floats
-from ._validation import count_rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -1,8 +1,9 @@
-"""Class labels from float32 RBF values, for those rows on which rounding cannot have changed them.
+"""Class labels from float32 kernel values, for those rows on which rounding cannot have changed them.
 
-With u the unit roundoff and m terms in a dot product, a float32 squared distance is off by at most
-(m + a few) u (|x| + |z|)^2 <= 2 (m + a few) u (|x|^2 + |z|^2). On negative arguments exp has a slope
-below 1, so a kernel value is off by at most gamma times that, plus the rounding of exp and the sums.
+With u the unit roundoff and m terms, a float32 dot product is off by at most g |x| |z|, where g is
+about (m + a few) u. So a squared distance is off by at most 2 g (|x|^2 + |z|^2), and gamma x.z + coef0
+by g r(x) r(z), with r(x)^2 = gamma |x|^2 + |coef0|. Neither tanh nor exp, on negative arguments,
+has a slope above 1. A power multiplies the relative error by its degree.
 """
 
 import numpy as np
@@ -16,9 +17,10 @@ from ._pairs import class_pairs, functions_of
 from ._storage import Layout
 from ._types import Floats, Integers
 
+SHORTCUT_KINDS = ("rbf", "poly", "sigmoid")
 UNIT_ROUNDOFF = 2.0**-24
-EXTRA_TERMS = 8  # roundings of the points, of their norms' sum, and of gamma
-VALUE_ROUNDINGS = 64  # of exp and a coefficient, and of the 48 terms at most that are summed in float32
+EXTRA_TERMS = 8  # roundings of the points, of their norms' sum, of gamma and coef0, and of a power's products
+VALUE_ROUNDINGS = 64  # of exp or tanh and a coefficient, and of the 48 terms at most that are summed in float32
 USEFUL_ERROR = 0.5  # on a margin of 1; with more, too many rows would have to be done again
 
 
@@ -27,28 +29,52 @@ class Shortcut:
         self, spec: KernelSpec, layout: Layout, points: Points, coefficients: Floats, sizes: Integers, team: Team
     ) -> None:
         self.spec, self.layout, self.n_classes = spec, layout, len(sizes)
-        self.useful = 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2 and points.longest_norm < FLOAT32_RANGE
-        if not self.useful:
-            return
         self.points = layout.narrow(points, team)
         self.points.measure(team)
-        self.mass = _by_function(abs(coefficients), sizes)
-        self.weighted_norms = _by_function(abs(coefficients) * self.points.norms, sizes)
-        error, per_norm = self._errors(self.points)
-        self.useful = (error + per_norm * self.points.norms.mean()).mean() < USEFUL_ERROR
+        size = self._sizes(self.points)
+        self.useful = 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2 and self._in_range(self.points, size)
+        if self.useful:
+            self.mass = _by_function(abs(coefficients), sizes)
+            self.sized_mass = _by_function(abs(coefficients) * size, sizes)
+            error, per_size = self._errors(self.points)
+            self.useful = (error + per_size * size.mean()).mean() < USEFUL_ERROR
 
     def winners(self, expansion: Expansion, queries: Points, team: Team) -> Integers:
         """Each query's class, or -1. With two classes, 0 is the one for which the function is positive."""
         queries = self.layout.narrow(queries, team)
         queries.measure(team)
-        readout = SureWinners(self.n_classes, *self._errors(queries), queries.norms)
+        size = self._sizes(queries)
+        if not self._in_range(queries, size):
+            return np.full(queries.count, -1)
+        readout = SureWinners(self.n_classes, *self._errors(queries), size)
         return expansion.evaluate(self.spec.between(self.points, queries), np.arange(queries.count), readout, team)
 
+    def _sizes(self, points: Points) -> Floats:
+        """What each point contributes to the error of its values."""
+        reach = self.spec.gamma * points.norms.astype(float)
+        if self.spec.kind == "rbf":
+            return reach
+        with np.errstate(over="ignore"):
+            return (reach + abs(self.spec.coef0)) ** (self.spec.degree / 2 if self.spec.kind == "poly" else 0.5)
+
+    @staticmethod
+    def _in_range(points: Points, size: Floats) -> bool:
+        return bool(points.longest_norm < FLOAT32_RANGE and size.max() < FLOAT32_RANGE)
+
     def _errors(self, queries: Points) -> tuple[Floats, Floats]:
+        """Each function's error, and what it gains for each unit of a query's size."""
         terms = max((points.stop - points.start).max() for points in (self.points, queries)) + EXTRA_TERMS
-        growth = np.expm1(2 * terms * UNIT_ROUNDOFF) * (1 + terms * UNIT_ROUNDOFF)  # the norms are rounded too
-        rate = self.spec.gamma * growth
-        return VALUE_ROUNDINGS * UNIT_ROUNDOFF * self.mass + rate * self.weighted_norms, rate * self.mass
+        least = VALUE_ROUNDINGS * UNIT_ROUNDOFF * self.mass
+
+        def growth(factor: float) -> float:
+            """(1 + u)^(factor * terms) - 1, and more since the sizes come from rounded norms."""
+            exponent = factor * terms * UNIT_ROUNDOFF
+            return float(np.expm1(exponent) * np.exp(2 * exponent)) if exponent < 1 else FLOAT32_RANGE**3
+
+        if self.spec.kind == "rbf":
+            return least + growth(2) * self.sized_mass, growth(2) * self.mass
+        degree = self.spec.degree if self.spec.kind == "poly" else 1
+        return least, (growth(degree) + VALUE_ROUNDINGS * UNIT_ROUNDOFF) * self.sized_mass
 
 
 def _by_function(terms: Floats, sizes: Integers) -> Floats:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
 
+from ._arrays import dense, ranges
 from ._core.copies import compressed, narrowed, renumbered
 from ._core.points import Points
 from ._core.team import Team
@@ -38,7 +38,7 @@ class Layout:
         count features sparse again after they have been standardised.
         """
         cells = X.shape[0] * X.shape[1]
-        sample = X[rows[:: len(rows) // SAMPLE_ROWS + 1]]
+        sample = sample_of(X, rows)
         if sp.issparse(X):
             if cells > SMALL and X.nnz < SPARSE_BELOW * cells:
                 return cls(True, far_origin(sample) if movable else None)
@@ -71,6 +71,12 @@ class Layout:
         )
         return self._sparse_points(values, features, bounds[:-1], bounds[1:], n_features)
 
+    def added_cells(self, X: Data) -> int:
+        """How many values `points` may store for a row of X, beyond those that a sparse row already has."""
+        if self.sparse and sp.issparse(X):
+            return 0 if self.origin is None else int(np.count_nonzero(self.origin))
+        return X.shape[1]
+
     def narrow(self, points: Points, team: Team) -> Points:
         """The same points in float32."""
         if self.sparse:
@@ -79,9 +85,13 @@ class Layout:
             return Points(values, points.features, points.start, points.stop, points.n_features, points.n_common)
         return narrowed(points, np.zeros(points.n_features) if self.narrow_origin is None else self.narrow_origin, team)
 
+    def settle(self, features: Integers, n_rows: int, n_features: int) -> "Numbering":
+        """Number the sparse features to suit rows that use these, unless that has been done."""
+        self.numbering = self.numbering or Numbering(features, n_rows, n_features)
+        return self.numbering
+
     def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:
-        self.numbering = self.numbering or Numbering(features, len(start), width)
-        return self.numbering.points(dense(values), features, start, stop)
+        return self.settle(features, len(start), width).points(dense(values), features, start, stop)
 
 
 class Numbering:
@@ -109,6 +119,10 @@ class Numbering:
         if self.used is not None:
             features = self.used.searchsorted(features) + self.used.searchsorted(features, "right")
         return dense(features, np.int32)
+
+
+def sample_of(X: Data, rows: Integers) -> Data:
+    return X[rows[:: len(rows) // SAMPLE_ROWS + 1]]
 
 
 def far_origin(sample: Data) -> Floats | None:
@@ -141,29 +155,3 @@ def dense_rows(points: Points, rows: Integers) -> Floats:
     stored, out = ranges(start, stop - start), np.zeros((len(rows), points.n_features))
     out[np.arange(len(rows)).repeat(stop - start), points.features[stored]] = points.values[stored]
     return out
-
-
-def ranges(start: Integers, length: Integers) -> Integers:
-    """The concatenation of range(start[i], start[i] + length[i])."""
-    ends = length.cumsum()
-    return np.arange(ends[-1]) + (start + length - ends).repeat(length)
-
-
-def take(X: Data, rows: Integers | slice) -> Data:
-    """Rows of whatever the user gave, in the same kind of container."""
-    if isinstance(X, list | tuple) and not isinstance(rows, slice):
-        return [X[row] for row in rows]
-    if type(X) is np.ndarray and not isinstance(rows, slice):
-        return X.take(rows, axis=0)
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-
-
-def dense(array: Data, dtype: type = np.float64) -> np.ndarray:
-    """The array as the core can read it: C-ordered, and aligned, which one inside a mapped file need not be."""
-    array = np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, dtype)
-    return array if array.flags.aligned else array.copy()
-
-
-def as_sparse(array: Data) -> Data:
-    """CSR, of the kind that scikit-learn is configured to return."""
-    return sp.csr_array(array) if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix(array)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._arrays import ranges
 from ._core.cached import CachedKernel
 from ._core.solver import TINY_PROBLEM
 from ._core.team import Team
@@ -18,7 +19,6 @@ from ._kernels import KernelSpec, training_kernel
 from ._optimize import REPORT, Controls, optimize
 from ._pairs import class_pairs, coefficient_row, pair_tiles
 from ._problems import Samples
-from ._storage import ranges
 from ._types import Floats, Integers
 
 BATCH_ROWS = 2**18  # rows of all the problems that are posed at once; bounds the memory

@@ -13,7 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ._storage import dense
+from ._arrays import dense
 from ._types import Data, Floats, Integers
 
 MOST_ROWS = 2**30 - 1  # the core numbers a regression's two variables per row in 32 bits
@@ -56,10 +56,6 @@ def canonical(X: Data) -> Data:
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()
     return X
-
-
-def count_rows(X: Data) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
 def check_target(y: ArrayLike | None, n_rows: int) -> Floats:

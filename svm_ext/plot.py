@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+from ._arrays import dense
 from ._diagnose import diagnose
 from ._pipelines import final_svm
-from ._storage import dense
 from ._types import Data, Floats, Integers
 
 try:

@@ -350,7 +350,7 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(estimator, fitted):
         ({}, -y, ValueError),
         ({"max_iter": 1}, None, ConvergenceWarning),  # which the test settings make an error
         ({"kernel": "poly", "degree": 999, "gamma": 9.0}, None, ValueError),
-        ({"kernel": failing_after(1)}, None, ZeroDivisionError),
+        ({"kernel": failing_after(0)}, None, ZeroDivisionError),
     ]:
         before = dict(vars(model.set_params(**parameters)))
         with pytest.raises(error):
