@@ -32,14 +32,15 @@ cdef double BLOCK_PER_FREE = 2
 cdef double BLOCK_PER_ACTIVE = 1 / 24.0
 cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
 cdef double BLOCK_GAP = 0.2  # of the whole gap; solving a block further is undone by the next
-cdef int64_t UPDATES_PER_VARIABLE = 10  # in one block, after which shrinking gets its turn
+cdef int64_t BLOCK_UPDATES = 2  # for each variable, after which the block is chosen again
 cdef double BLOCK_DIGITS = 1e3  # epsilons of its first gap, below which a block's own gradient has drifted
 cdef double OWN_MATRIX = 0.25  # with this share of the active variables, a block's own update is worth reading
 
 # Where SMO crawls, its updates take the time. Blocks then stay in the processor's cache, and each
 # step overshoots, as in successive over-relaxation.
-cdef double CRAWLING = 4  # updates for each free variable
+cdef double CRAWLING = 2.5  # updates for each free variable
 cdef double QUICK_BLOCK = 8e6  # bytes
+cdef int64_t CRAWLING_UPDATES = 10  # in place of BLOCK_UPDATES
 cdef double RELAXATION = 1.5
 
 cdef double MOSTLY_FREE = 1 / 3.0  # of the nonzero variables; with more, a larger C changes the solution little
@@ -230,14 +231,16 @@ cdef class Solver:
         cdef Py_ssize_t size = self.block_size(kernel, active, found)
         cdef double goal = max(self.goal(kernel, found), BLOCK_DIGITS * kernel.loops.epsilon * found.gap)
         cdef Subset chosen = active
+        cdef bint crawls = self.crawls(found)
         if size < active.count:
             chosen = choose_block(&self.x, active, found, size, self.spare_members)
             goal = max(goal, BLOCK_GAP * found.gap)
         self.block_work += SCAN_COST * active.count + self.blocks.load(self.me, kernel, &self.x, chosen)
+        cdef int64_t limit = (CRAWLING_UPDATES if crawls else BLOCK_UPDATES) * max(chosen.count, SMALLEST_BLOCK)
         cdef int64_t updates = self.blocks.solve(
-            &self.x, chosen, found, RELAXATION if self.crawls(found) and self.x.count > TINY else 1,
+            &self.x, chosen, found, RELAXATION if crawls and self.x.count > TINY else 1,
             0.98 * goal,  # a little under, so that a gap just over the goal is over it for the block too
-            min(UPDATES_PER_VARIABLE * max(chosen.count, SMALLEST_BLOCK), self.limits.updates - self.updates),
+            min(limit, self.limits.updates - self.updates),
         )
         self.updates += updates
         self.block_work += updates * (UPDATE_COST + UPDATE_BYTE_COST * kernel.loops.itemsize * chosen.count)

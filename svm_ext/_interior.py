@@ -97,8 +97,8 @@ def _step(M: _Design, point: _Point, excess: Floats, imbalance: Floats) -> _Poin
 
 def interior_point(
     Z: Floats, place: Integers, target: Floats, low: Floats, high: Floats, group: Integers, totals: Floats, faint: float
-) -> Floats:
-    """The optimal beta, with the variables that belong at a bound exactly there.
+) -> tuple[Floats, Floats]:
+    """The optimal beta: with the variables that seem to belong at a bound exactly there, and as it was found.
 
     Variable v has row `place[v]` of Z. Multipliers below `faint` count as zero.
     """
@@ -121,11 +121,11 @@ def interior_point(
         point = point.after(step, min(1.0, TO_BOUNDARY * point.reach(step)))
 
     at_bound &= (room < NEAR_BOUND * width) & (price > faint)
-    beta = np.where(at_bound[0], low, np.where(at_bound[1], high, beta))
+    inside, beta = beta, np.where(at_bound[0], low, np.where(at_bound[1], high, beta))
     # The free variables make up for what that did to w and to the totals.
     theta = np.where(at_bound.any(axis=0), 0, 1 / (price / room).sum(axis=0))
     solve = M.normal_solver(theta)
     for _ in range(REFINEMENTS):
         change = theta * M.times(solve(w + wanted - M.transposed_times(beta)))
         beta = np.clip(beta + np.nan_to_num(change), low, high)
-    return beta
+    return beta, inside

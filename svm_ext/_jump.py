@@ -59,14 +59,13 @@ def jump(
         target = problem.target[chosen] - kernel.times(team, problem.row[held != 0], held[held != 0], rows)
         totals = problem.totals[0] - np.bincount(problem.group, held, problem.totals.shape[1])
         low, high = problem.low[chosen], problem.high[chosen]
-        proposal = interior_point(Z, place, target, low, high, group, totals, problem.least_margin[0])
-
-        change = proposal - beta[chosen]
-        slope = target - multiplier[chosen] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
-        improved = bool(change @ slope > -outcome["rounding"] * abs(change).sum())
-    if improved:
-        beta[chosen] = proposal
-    return improved
+        for proposal in interior_point(Z, place, target, low, high, group, totals, problem.least_margin[0]):
+            change = proposal - beta[chosen]
+            slope = target - multiplier[chosen] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
+            if change @ slope > -outcome["rounding"] * abs(change).sum():
+                beta[chosen] = proposal
+                return True
+    return False
 
 
 def _choose(

@@ -80,6 +80,7 @@ def _persist(
 ) -> np.void:
     """Alternate jumps and SMO on growing budgets, so that the one that does not help wastes only a share."""
     best_gap = best_objective = np.inf
+    last_gap = 0.0  # before the last run, if that was SMO alone
     spent = spent_at_progress = patience
     while _status(problem, outcome, controls) == Status.STALLED:
         objective = -(beta * (problem.target + gradient)).sum() / 2
@@ -88,7 +89,10 @@ def _persist(
             spent_at_progress = spent
         elif spent > STALLED_AFTER * spent_at_progress:
             break
-        jumped = jump(kernel, problem, beta, gradient, outcome, 3 * patience, team)
+        gap = outcome["gap"]
+        nearly_there = gap**3 < outcome["tol"] * last_gap**2  # at this rate, after a run twice as long
+        jumped = not nearly_there and jump(kernel, problem, beta, gradient, outcome, 3 * patience, team)
+        last_gap = 0.0 if jumped else gap
         # After a jump SMO has only to finish, or to find out who was missing from it.
         patience *= 1.3 if jumped else 2
         allowed, updates = np.array([patience / 2 if jumped else patience]), outcome["updates"]
