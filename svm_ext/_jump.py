@@ -1,8 +1,8 @@
 """A second-order jump toward the optimum, for problems on which SMO crawls.
 
-Those are the ill-conditioned ones, so their kernel has a low numerical rank: K = Z @ Z.T with few
-columns in Z. An interior-point method then needs a few dozen small Cholesky factorisations,
-however the data are scaled (Fine and Scheinberg 2001). For the linear kernel Z is the data.
+Those are the ill-conditioned ones. An interior-point method needs a few dozen Cholesky
+factorisations, however the data are scaled. They are small if the kernel has a low numerical rank:
+K = Z @ Z.T with few columns in Z (Fine and Scheinberg 2001). For the linear kernel Z is the data.
 """
 
 from typing import Any
@@ -14,6 +14,7 @@ from ._core.sources import LinearKernel
 from ._core.team import Team
 from ._interior import interior_point
 from ._kernels import diagonal
+from ._newton import LowRank, System, Whole
 from ._problems import Problems
 from ._storage import dense_rows
 from ._threads import serial_blas
@@ -26,12 +27,18 @@ PATIENCE_IN_MATRICES = 4  # SMO may first spend the price of this many whole ker
 LEAST_UPDATES = 8  # per variable; with fewer a problem is large, but not ill-conditioned
 LINEAR_PATIENCE = 0.7  # or, if the rank is known to be low, this share of the jump's own price
 SPARE_MEMORY = 48e6  # bytes for a factor, besides what the kernel's cache leaves unused
+LARGEST_WHOLE = 4000  # variables; one factorisation must not hold up Ctrl-C
+LOW_RANK_SHARE = 0.3  # of the whole matrix's cost; a wider factor takes too long to find
 LEAST_VARIABLES = 1000  # fewer would save nothing
 PIVOT_TOL = 8 * np.finfo(float).eps
 
 
 def cost(size: Any, rank: Any) -> Any:
     return LEAST_PATIENCE + STEPS * (size * (0.015 * rank**2 + 2 * rank + 80) + 0.01 * rank**3)
+
+
+def whole_cost(size: Any) -> Any:
+    return LEAST_PATIENCE + STEPS * size**2 * (0.004 * size + 6)
 
 
 def first_patience(kernel: Kernel, problems: Problems) -> tuple[Floats, int]:
@@ -53,13 +60,14 @@ def jump(
     with serial_blas(), np.errstate(all="ignore"):  # a breakdown shows as a proposal that is no improvement
         if (found := _choose(kernel, problem.row, urgency, outcome["gap"], budget, team)) is None:
             return False
-        chosen, Z, place = found
+        chosen, form, matrix, place = found
         rows, group, held = problem.row[chosen], problem.group[chosen], beta.copy()
         held[chosen] = 0
         target = problem.target[chosen] - kernel.times(team, problem.row[held != 0], held[held != 0], rows)
         totals = problem.totals[0] - np.bincount(problem.group, held, problem.totals.shape[1])
         low, high = problem.low[chosen], problem.high[chosen]
-        for proposal in interior_point(Z, place, target, low, high, group, totals, problem.least_margin[0]):
+        system = form(matrix, place, group, totals)
+        for proposal in interior_point(system, target, low, high, problem.least_margin[0]):
             change = proposal - beta[chosen]
             slope = target - multiplier[chosen] - kernel.times(team, rows, beta[chosen] + change / 2, rows)
             if change @ slope > -outcome["rounding"] * abs(change).sum():
@@ -70,19 +78,22 @@ def jump(
 
 def _choose(
     kernel: Kernel, row: Integers, urgency: Floats, gap: float, budget: float, team: Team
-) -> tuple[Integers, Floats, Integers] | None:
-    """The most urgent variables whose factor is affordable, that factor, and each variable's row in it."""
+) -> tuple[Integers, type[System], Floats, Integers] | None:
+    """The most urgent variables that are affordable, their kernel in some form, and each one's row in that."""
     by_urgency, memory = np.argsort(-urgency, kind="stable"), SPARE_MEMORY + kernel.unused_memory
     size = min(len(row), LEAST_VARIABLES + 2 * int(np.count_nonzero(urgency > -gap)))
     least = min(size, 2 + 1.2 * int(np.count_nonzero(urgency == np.inf)))  # without all free ones it gains little
-    sizes = np.arange(1, size + 1.0)
-    at_any_rank = int(np.count_nonzero(_affordable(sizes, sizes, budget, memory)))
+    sizes = np.arange(1, min(size, LARGEST_WHOLE) + 1.0)
+    whole = int(np.count_nonzero((whole_cost(sizes) <= budget) & (3 * 8 * sizes**2 <= memory)))  # K and two copies
     while size >= least:
         chosen = np.sort(by_urgency[:size])
         rows, place = np.unique(row[chosen], return_inverse=True)
-        if (Z := _factor(kernel, rows, budget, memory, team)) is not None:
-            return chosen, Z, place
-        size = max(size // 3, at_any_rank) if size > at_any_rank else 0
+        allowed = budget if size > whole else LEAST_PATIENCE + LOW_RANK_SHARE * whole_cost(size)
+        if (Z := _factor(kernel, rows, allowed, memory, team)) is not None:
+            return chosen, LowRank, Z, place
+        if size <= whole:
+            return chosen, Whole, kernel.values(team, rows, rows), place
+        size = max(size // 3, whole)
     return None
 
 
