@@ -66,7 +66,7 @@ class Trainer:
         if self.n_classes > 1 and not sizes.all():  # a class without weight loses to all that have some
             intercept[:] = (np.sign(sizes)[:, pairs] @ SIGNS).ravel()
 
-        for functions, samples in self.batches(weights, sizes, BATCH_ROWS // len(path)):
+        for functions, samples in self.batches(weights, sizes, len(path)):
             if isinstance(self.kernel, CachedKernel) and len(samples.row) <= TINY_PROBLEM * len(samples):
                 self.kernel.preload(self.team, np.unique(samples.row))  # tiny problems need all their values
             posed = [formulation.pose(samples, controls.tol, np.asarray(self.kernel.magnitude)) for formulation in path]
@@ -86,9 +86,7 @@ class Trainer:
         sizes = np.bincount(weighting * self.n_classes + self.label[row], minlength=len(weights) * self.n_classes)
         return sizes.reshape(len(weights), self.n_classes)
 
-    def batches(
-        self, weights: Floats, sizes: Integers, most_rows: int = BATCH_ROWS
-    ) -> Iterator[tuple[Integers, Samples]]:
+    def batches(self, weights: Floats, sizes: Integers, n_steps: int = 1) -> Iterator[tuple[Integers, Samples]]:
         """The problems whose classes all have weight, and their numbers: by weighting, then by pair."""
         pairs = class_pairs(self.n_classes)
         rows, weights = weights.nonzero()[1].astype(np.int32), weights[weights > 0]
@@ -100,7 +98,7 @@ class Trainer:
             while len(posed):
                 offsets = np.zeros(len(posed) + 1, np.int64)
                 length[posed].sum(axis=1).cumsum(out=offsets[1:])
-                count = max(1, int(offsets.searchsorted(most_rows)) - 1)
+                count = max(1, int(offsets.searchsorted(BATCH_ROWS // n_steps)) - 1)
                 functions, posed = posed[:count], posed[count:]
                 lengths = length[functions].ravel()
                 picked = ranges(first[functions].ravel(), lengths)

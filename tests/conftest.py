@@ -20,6 +20,12 @@ def team():
         yield team
 
 
+@pytest.fixture
+def tiled_callables(monkeypatch):
+    """Ask a callable kernel for tiles from 100 rows on, as large fits do."""
+    monkeypatch.setattr("svm_ext._kernels.ONE_CALL", 100**2)
+
+
 @pytest.fixture(params=["avx512", "avx2", "baseline"])
 def instruction_set(request):
     from svm_ext._core import simd

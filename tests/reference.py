@@ -91,7 +91,7 @@ def kkt_gaps(model, K, y, weight=None):
 
 def _pair_gap(model, K, sign, beta, weight):
     if isinstance(model, SVC):
-        return _gap(sign - K @ beta, beta, sign * model.C * weight, 0)
+        return _gap(sign - K @ beta, beta, sign * np.where(weight > 0, model.C, 0) * weight, 0)
     half = model.nu * weight.sum() / 2
     beta = beta * 2 * half / abs(beta).sum()
     return max(_gap(-(K @ beta)[sign == s], beta[sign == s], s * weight[sign == s], s * half) for s in (1, -1))

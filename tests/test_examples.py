@@ -107,7 +107,7 @@ def test_outliers(run):
     assert (found["model"].score_samples(found["X"]).argsort()[:5] >= 200).all()  # the rows of noise
 
 
-@pytest.mark.parametrize("page", ["guide", "tuning", "model-files", "from-scikit-learn"])
+@pytest.mark.parametrize("page", ["guide", "tuning", "model-files", "from-scikit-learn", "how-it-works"])
 def test_the_snippets_in_the_docs_run(pyplot, page, tmp_path, monkeypatch):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.DOTALL)
     assert snippets

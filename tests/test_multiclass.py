@@ -11,6 +11,8 @@ from reference import blobs, gram, kernel_matrix, kkt_gaps
 from svm_ext import SVC, NuSVC
 
 classifiers = pytest.mark.parametrize("estimator", [SVC, NuSVC])
+pytestmark = pytest.mark.usefixtures("tiled_callables")
+
 STORAGES = ["dense", "sparse", "precomputed", "callable"]
 
 

@@ -239,6 +239,7 @@ def test_a_row_does_not_depend_on_its_batch(store, classes):
 
 @classifiers
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.usefixtures("tiled_callables")
 @pytest.mark.parametrize("source", ["sparse", "precomputed", "callable"])
 def test_every_kernel_source_gives_the_same_probabilities(kind, classes, source):
     X, y = blobs(90, classes, features=20, apart=3)

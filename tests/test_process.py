@@ -238,6 +238,7 @@ class KernelError(Exception):
     pass
 
 
+@pytest.mark.usefixtures("tiled_callables")
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_exception_in_a_callable_kernel_reaches_the_caller(kind):
     def kernel(A, B):

@@ -10,6 +10,8 @@ from reference import ESTIMATORS, KERNELS, blobs, data_for, dense, kernel_matrix
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
+pytestmark = pytest.mark.usefixtures("tiled_callables")
+
 STORAGES = ["dense", "sparse", "precomputed", "callable"]
 SIZES = [40, 230]
 TOL = 1e-7

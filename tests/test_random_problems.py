@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from reference import ESTIMATORS, KERNELS, gram, kkt_gaps
 from sklearn.exceptions import ConvergenceWarning
@@ -47,3 +48,10 @@ def test_silent_fits_are_optimal_and_few_warn(request):
         elif "margin vanishes" not in str(seen[0].message):  # that one describes the data, not the solver
             unconverged.append(seed)
     assert len(unconverged) <= 0.02 * count, unconverged
+
+
+def test_a_jump_is_kept_although_its_variables_cannot_be_rounded_to_their_bounds():
+    model, X, y, weight = random_problem(846)
+    with pytest.warns(ConvergenceWarning, match="margin vanishes .* in 3 of 3"):
+        model.set_params(max_iter=10**6).fit(X, y, weight)
+    assert model.n_iter_.max() < model.max_iter

@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
+from timeit import repeat
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
@@ -13,6 +14,8 @@ import svm_ext
 
 from .comparison import CASES, GRID
 from .data import clusters
+
+EXP_TERMS = 16  # vector operations that turn a dot product into an RBF value
 
 
 def _resident_megabytes(field: str) -> float:
@@ -48,6 +51,24 @@ class Scaling(_Once):
         model = self.model.fit(self.X, self.y)
         arrays = 4 * self.X.nbytes + model.support_vectors_.nbytes + model.dual_coef_.nbytes
         return (_resident_megabytes("VmHWM") - before) / (model.cache_size + arrays / 2**20 + 100)
+
+
+class Peak(_Once):
+    """A dense fit should take about twice as long as its rows x support vectors dot products would in BLAS."""
+
+    param_names = ("case",)
+    params = (["a9a", "ijcnn1", "wide clusters"],)
+
+    def setup(self, case: str) -> None:
+        self.data = CASES[case].load()
+
+    def track_time_over_one_matrix_product(self, case: str) -> float:
+        X, y = self.data
+        model, square = svm_ext.SVC(**CASES[case].parameters), np.ones((2000, 2000), np.float32)
+        per_term = min(repeat(lambda: square @ square, number=1)) / 2000**3
+        sleep(0.5)  # until the threads of BLAS have stopped spinning
+        seconds = min(repeat(lambda: model.fit(X, y), number=1))
+        return seconds / (per_term * len(X) * len(model.support_) * (X.shape[1] + EXP_TERMS))
 
 
 class WarmStart(_Once):
