@@ -15,11 +15,14 @@ import numpy as np
 
 OUTCOME = np.dtype(
     [("top", float, 2), ("bottom", float, 2), ("multiplier", float, 2)]
-    + [("gap", float), ("tol", float), ("rounding", float), ("floor", float), ("updates", np.int64)]
+    + [("margin", float), ("gap", float), ("tol", float), ("rounding", float), ("floor", float)]
+    + [("updates", np.int64)]
 )
+assert OUTCOME.itemsize == sizeof(Outcome)
 
 cdef double BLOCK_MEMORY = 70e6  # bytes for the block matrices, besides what the kernel's cache leaves unused
 cdef double PROBLEM_COST = 2e4, VARIABLE_COST = 100  # at the least; they decide whether threads start
+cdef Py_ssize_t MOVING = 8  # and at least one variable in so many is expected to move
 
 
 cdef struct Step:  # what differs along a path; the arrays are those of Problems
@@ -42,7 +45,8 @@ cdef class Batch:
     cdef Buffer steps
     cdef double[:, ::1] beta, gradient
     cdef Outcome* outcomes
-    cdef Limits limits  # what all problems share; `least_updates` is per variable
+    cdef Limits limits  # what all problems share
+    cdef int64_t updates_per_variable
     cdef Py_ssize_t claimed  # atomic
 
     def __dealloc__(self):
@@ -61,7 +65,7 @@ cdef class Batch:
                     step.high + at, step.group + at, &self.beta[s, at], &self.gradient[s, at], NULL,
                 )
                 limits.tol, limits.least_margin, limits.work = step.tol[p], step.least_margin[p], self.patience[p]
-                limits.least_updates = self.limits.least_updates * x.count
+                limits.least_updates = self.updates_per_variable * x.count
                 solver.solve(me, x, step.totals + p * step.n_groups, limits, s > 0, &self.outcomes[s * count + p])
                 atomic_add(&(<Team>me.team).done, 1)
         solver.blocks.give_back()
@@ -106,13 +110,13 @@ def solve(Kernel kernel, path, beta, Team team, max_updates, patience, least_upd
     batch.kernel, batch.allowance = kernel, Allowance(BLOCK_MEMORY + kernel.unused_memory, count)
     batch.beta, batch.gradient, batch.outcomes = beta, gradient, <Outcome*>&outcome_bytes[0, 0]
     batch.offsets, batch.row, batch.patience = path[0].offsets, path[0].row, patience
-    batch.limits.updates, batch.limits.least_updates = max_updates, least_updates
+    batch.limits.updates, batch.updates_per_variable = max_updates, least_updates
     batch.limits.shrinking, batch.limits.precise = shrinking, precise
 
     cdef double cost = 0
     for p in range(count):
         size = batch.offsets[p + 1] - batch.offsets[p]
-        cost += batch.beta.shape[0] * (PROBLEM_COST + VARIABLE_COST * size + kernel.apply_cost(size // 8, size))
+        cost += batch.beta.shape[0] * (PROBLEM_COST + VARIABLE_COST * size + kernel.apply_cost(size // MOVING, size))
     with nogil:
         solvers = min(count, team.size_for(cost)) if count > 1 else 1
         parallel(&team.leader, run_solver, <void*>batch, solvers, cost / solvers)

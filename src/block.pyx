@@ -4,12 +4,13 @@ from libc.string cimport memcpy
 from posix.unistd cimport usleep
 
 from .buffer cimport release, reserve, round_up
-from .kernel cimport PADDING
 from .platform cimport atomic_add
-from .simd cimport BLOCK_WORK_ROWS, Block, index
+from .simd cimport BLOCK_WORK_ROWS, PADDING, Block, index
 from .team cimport poll
 from .variables cimport multiplier, update_state
 
+cdef Py_ssize_t GROWTH = 4, JITTER = 8  # a small matrix has room to grow by the one, a large one by one in the other
+cdef Py_ssize_t SPARE_SHARES = 16  # so many solvers can have room to grow, and none of them waits
 cdef int WAIT_MICROSECONDS = 200
 cdef double SPREAD_COST = 0.6  # per value of the matrix, against that of its upper half
 
@@ -18,7 +19,7 @@ cdef class Allowance:
     def __cinit__(self, double size, Py_ssize_t n_problems):
         self.left = self.whole = <Py_ssize_t>min(size, 1e15)
         self.largest = self.whole // min(n_problems, 2)  # by the problems, since the threads must change nothing
-        self.spare = self.whole if n_problems == 1 else self.whole // 16
+        self.spare = self.whole if n_problems == 1 else self.whole // SPARE_SHARES
 
 
 cdef class BlockSolver:
@@ -32,7 +33,7 @@ cdef class BlockSolver:
 
     cdef int make_room(self, Member* me, Py_ssize_t size) except -1 nogil:
         """Wait for a matrix of this size. Waiting with empty hands cannot deadlock, and changes no result."""
-        size = max(size, min(4 * size, self.allowance.spare), min(size + size // 8, self.allowance.largest))
+        size = max(size, min(GROWTH * size, self.allowance.spare), min(size + size // JITTER, self.allowance.largest))
         self.give_back()
         while atomic_add(&self.allowance.left, -size) < min(size, self.allowance.whole):
             atomic_add(&self.allowance.left, size)
@@ -59,7 +60,7 @@ cdef class BlockSolver:
             distinct += k == 0 or rows[k] != rows[k - 1]
         if known:
             return 0
-        self.stride = round_up(size, 2 * PADDING) + PADDING  # odd, so that rows share no cache sets
+        self.stride = round_up(size, 2 * PADDING) + PADDING  # an odd multiple, so that rows share no cache sets
         if size * self.stride * kernel.loops.itemsize > <Py_ssize_t>self.matrix.size:
             self.make_room(me, size * self.stride * kernel.loops.itemsize)
         self.size, self.loops = size, kernel.loops
@@ -83,6 +84,7 @@ cdef class BlockSolver:
         kernel.block(me, distinct, count, distinct, count, self.matrix.data, self.stride)
         cdef char* matrix = <char*>self.matrix.data
         for k in range(self.size - 1, -1, -1):
+            poll(me)
             memcpy(source, matrix + place[k] * line, round_up(count, PADDING) * self.loops.itemsize)
             self.loops.gather(&source, 1, place, 0, round_up(self.size, PADDING), matrix + k * line, 0)
         return 0

@@ -4,21 +4,20 @@ from libc.string cimport memset
 
 from .buffer cimport reserve, round_up
 from .cache cimport RowCache
-from .kernel cimport PADDING, Kernel, Request, add_rows, checked
-from .points cimport TILE_SUMS
-from .simd cimport ROWS_AT_ONCE, Panel, index
-from .team cimport Member, Team, parallel, poll
+from .kernel cimport ROWS_IN_A_RUN, Kernel, Request, add_rows, checked, clear_padding
+from .simd cimport PADDING, ROWS_AT_ONCE, Panel, index
+from .team cimport TILE_SUMS, Member, Team, parallel, poll
 
 import numpy as np
 
 
 cdef enum:
     MOST_STRIPS = 96  # each has a table entry for every row
-    CACHE_BATCH = 40 * ROWS_AT_ONCE  # rows fetched under one lock
 
 cdef double READ_COST = 0.08  # per byte of a cached row
 cdef double WRITE_COST = 0.3  # the first write to a page is dear
 cdef double GATHER_COST = 1  # per value picked out of a cached row
+cdef double LASTING_SHARE = 1 / 8.0  # of all rows; a cache with room for these holds a typical set of support vectors
 
 
 def pays_to_cache(Kernel kernel, double uses):
@@ -93,7 +92,7 @@ cdef double cost_through_cache(CachedKernel kernel, const Request* request) noex
     if not request.coefficients:
         reading = GATHER_COST * request.n_columns
     # A row that is likely to stay will be used again, so only half of its cost falls on this call.
-    cdef double share = 0.5 if 8 * kernel.cache.capacity > kernel.n_rows else 1
+    cdef double share = 0.5 if kernel.cache.capacity > LASTING_SHARE * kernel.n_rows else 1
     return share * kernel.cost * misses * span + reading * request.n_rows
 
 
@@ -112,8 +111,8 @@ cdef int read_strip(CachedKernel kernel, Member* me, const Request* request, Py_
     if first == stop:
         return 0
     cdef double* sums = <double*>reserve(&me.scratch[<int>TILE_SUMS], kernel.cache.strip_width * sizeof(double))
-    cdef void* rows[CACHE_BATCH]
-    cdef Py_ssize_t top = 0, height, c, batch = min(<Py_ssize_t>CACHE_BATCH, kernel.cache.capacity)
+    cdef void* rows[ROWS_IN_A_RUN]
+    cdef Py_ssize_t top = 0, height, c, batch = min(<Py_ssize_t>ROWS_IN_A_RUN, kernel.cache.capacity)
     if batch > ROWS_AT_ONCE:
         batch -= batch % ROWS_AT_ONCE
     memset(sums, 0, kernel.cache.strip_width * sizeof(double))
@@ -136,7 +135,8 @@ cdef int read_strip(CachedKernel kernel, Member* me, const Request* request, Py_
         for c in range(first, stop):
             (<double*>request.out)[c] = sums[request.columns[c] - origin]
     elif request.out and stop == request.n_columns:
-        clear_padding(request, kernel.loops.itemsize)
+        for r in range(request.n_rows):
+            clear_padding(kernel, <char*>request.out + r * request.stride * kernel.loops.itemsize, stop)
     return 0
 
 
@@ -146,8 +146,8 @@ cdef int fetch(
 ) except -1 nogil:
     """Point `found` at the rows' values in this strip, computing those that are absent."""
     cdef const index* columns = &kernel.every_column[strip * kernel.cache.strip_width]
-    cdef index missing[CACHE_BATCH]
-    cdef void* out[CACHE_BATCH]
+    cdef index missing[ROWS_IN_A_RUN]
+    cdef void* out[ROWS_IN_A_RUN]
     cdef Py_ssize_t r, left = 0, n_missing = 0
     cdef Panel panel
     for r in range(count):  # first, so that no claim evicts a row of this batch
@@ -168,9 +168,3 @@ cdef int fetch(
             out[r] = <char*>out[r] + kernel.tile_columns * kernel.loops.itemsize
         poll(me)
     return 0
-
-
-cdef void clear_padding(const Request* request, Py_ssize_t itemsize) noexcept nogil:
-    cdef size_t size = (round_up(request.n_columns, PADDING) - request.n_columns) * itemsize
-    for r in range(request.n_rows):
-        memset(<char*>request.out + (r * request.stride + request.n_columns) * itemsize, 0, size)

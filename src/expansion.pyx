@@ -2,10 +2,9 @@ from libc.math cimport isfinite
 from libc.string cimport memset
 
 from .buffer cimport pieces, reserve, round_up
-from .kernel cimport PADDING, Kernel, checked, scratch_tile
-from .points cimport TILE_SUMS
-from .simd cimport ROWS_AT_ONCE, Panel
-from .team cimport Member, Team, parallel, poll
+from .kernel cimport Kernel, checked, scratch_tile
+from .simd cimport PADDING, ROWS_AT_ONCE, Panel
+from .team cimport TILE_SUMS, Member, Team, parallel, poll
 
 import numpy as np
 
@@ -13,6 +12,8 @@ import numpy as np
 cdef enum:
     CHUNK = 2 * ROWS_AT_ONCE
     LARGEST_SUMS = 4 << 20  # bytes of decision values that a thread holds at once
+
+LONGEST_SUM = CHUNK  # terms that are added in the kernel's own precision
 
 cdef double TERM_COST = 0.05  # of one coefficient, for one query
 

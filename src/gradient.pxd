@@ -27,6 +27,6 @@ cdef class Gradient:
 
     # Pass the noted changes on to these variables: by the kernel, or by their own block of it.
     cdef int pass_on(self, Kernel kernel, Subset onto) except -1 nogil
-    cdef void pass_on_within(self, Kernel kernel, Subset block, char* matrix, Py_ssize_t stride) noexcept nogil
+    cdef int pass_on_within(self, Kernel kernel, Subset block, char* matrix, Py_ssize_t stride) except -1 nogil
 
     cdef int recompute(self, Kernel kernel, Subset everything, Subset onto) except -1 nogil

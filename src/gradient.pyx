@@ -1,8 +1,9 @@
 from libc.string cimport memset
 
 from .buffer cimport pieces, release, reserve, round_up
-from .kernel cimport PADDING
-from .simd cimport ROWS_AT_ONCE
+from .kernel cimport ROWS_IN_A_RUN
+from .simd cimport PADDING, ROWS_AT_ONCE
+from .team cimport poll
 
 
 cdef class Gradient:
@@ -68,7 +69,7 @@ cdef class Gradient:
             gradient[onto.members[k]] -= self.sums[c]
         return 0
 
-    cdef void pass_on_within(self, Kernel kernel, Subset block, char* matrix, Py_ssize_t stride) noexcept nogil:
+    cdef int pass_on_within(self, Kernel kernel, Subset block, char* matrix, Py_ssize_t stride) except -1 nogil:
         cdef void* rows[ROWS_AT_ONCE]
         cdef Py_ssize_t piece, top, k, height
         memset(self.sums, 0, round_up(block.count, PADDING) * sizeof(double))
@@ -78,8 +79,11 @@ cdef class Gradient:
             for k in range(height):
                 rows[k] = matrix + self.places[top + k] * stride * kernel.loops.itemsize
             kernel.loops.accumulate(rows, NULL, self.changes + top, height, block.count, self.sums)
+            if top % ROWS_IN_A_RUN == 0:
+                poll(self.me)
         for k in range(block.count):
             self.x.gradient[block.members[k]] -= self.sums[k]
+        return 0
 
     cdef int recompute(self, Kernel kernel, Subset everything, Subset onto) except -1 nogil:
         cdef Py_ssize_t k

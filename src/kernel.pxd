@@ -4,12 +4,12 @@ A source of values implements `open`, `fill` and `close`, which give a tile. On 
 builds `block` and `apply`, across the team.
 """
 
-from .simd cimport Loops, Panel, index
+from .simd cimport ROWS_AT_ONCE, Loops, Panel, index
 from .team cimport Member
 
 
 cdef enum:
-    PADDING = 16  # outputs are written in whole vectors, so they need room up to a multiple of this
+    ROWS_IN_A_RUN = 40 * ROWS_AT_ONCE  # between two looks for Ctrl-C, or under one lock
 
 
 cdef struct Request:  # a call of `block`, or of `apply` if it has coefficients
@@ -63,6 +63,9 @@ cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count, Py_ssize_t
 cdef void add_rows(
     const Loops* loops, void** rows, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
 ) noexcept nogil
+
+# Zero what lies between the last value of a row and the end of its last vector.
+cdef void clear_padding(Kernel kernel, void* row, Py_ssize_t count) noexcept nogil
 
 # `indices` as an array, after checking that they lie in range(size).
 cdef checked(indices, Py_ssize_t size, bint ascending)

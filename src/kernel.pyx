@@ -1,16 +1,14 @@
 from libc.string cimport memset
 
 from .buffer cimport pieces, reserve, round_up
-from .points cimport TILE_POINTERS, TILE_VALUES
-from .simd cimport ROWS_AT_ONCE
-from .team cimport Team, parallel, poll
+from .simd cimport PADDING
+from .team cimport TILE_POINTERS, TILE_VALUES, Team, parallel, poll
 
 import numpy as np
 
 
 cdef enum:
     PACKING_ROWS = 12  # opening a tile costs about as much as filling this many rows
-    POLLED_ROWS = 40 * ROWS_AT_ONCE
     MIRROR_BAND = 2 * PADDING  # rows; each reads whole cache lines of the columns above it
 
 cdef double MIRROR_COST = 0.15  # per value copied across the diagonal of a block
@@ -19,7 +17,8 @@ cdef double MIRROR_COST = 0.15  # per value copied across the diagonal of a bloc
 cdef class Kernel:
     def values(self, Team team, rows, columns):
         """The matrix K[rows][:, columns]."""
-        cdef const index[::1] row_view = checked(np.array(rows), self.n_rows, ascending=False)
+        rows = np.array(rows)  # a copy, so that it is not taken for symmetric
+        cdef const index[::1] row_view = checked(rows, self.n_rows, ascending=False)
         cdef const index[::1] column_view = checked(columns, self.n_columns, ascending=True)
         cdef Py_ssize_t stride = round_up(len(columns), PADDING)
         out = np.empty((len(rows), stride), f"f{self.loops.itemsize}")
@@ -105,6 +104,10 @@ cdef void** scratch_tile(Member* me, Kernel kernel, Py_ssize_t count, Py_ssize_t
     return rows
 
 
+cdef void clear_padding(Kernel kernel, void* row, Py_ssize_t count) noexcept nogil:
+    memset(<char*>row + count * kernel.loops.itemsize, 0, (round_up(count, PADDING) - count) * kernel.loops.itemsize)
+
+
 cdef void add_rows(
     const Loops* loops, void** rows, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums
 ) noexcept nogil:
@@ -145,7 +148,7 @@ cdef int compute_tile(
         if request.coefficients:
             add_rows(kernel.loops, out, request.coefficients + top, height, width, <double*>request.out + left)
         top += height
-        if top % POLLED_ROWS == 0:
+        if top % ROWS_IN_A_RUN < height:
             poll(me)
     kernel.close(&panel)
     return 0

@@ -6,10 +6,6 @@ from .simd cimport Loops, Panel, Rows, index
 from .team cimport Member
 
 
-cdef enum:  # who uses which of a member's scratch buffers
-    PANEL_VALUES, PANEL_POSTINGS, TILE_VALUES, TILE_SUMS, TILE_POINTERS, WEIGHT_VECTOR
-
-
 cdef class Points:
     cdef Rows rows
     cdef const Loops* loops

@@ -3,20 +3,19 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, first_of, pieces, reserve, round_up
-from .simd cimport Postings, loops_for
-from .team cimport Team, parallel
+from .simd cimport PADDING, Postings, loops_for
+from .team cimport PANEL_POSTINGS, PANEL_VALUES, Team, parallel
 
 import numpy as np
 
 
 cdef enum:
-    MOST_LANES = 16
     WIDEST_PANEL = 2048  # points; with more, a row of results falls out of the first-level cache
     LARGEST_LINES = 1 << 20  # bytes of a widened panel's lines, which should stay in the second
 
 
 cdef class Points:
-    """Point i is `values[start[i]:stop[i]]`. If sparse, its `features` there ascend, the commonest being first."""
+    """Point i is `values[start[i]:stop[i]]`. If sparse, its `features` there ascend, the common ones being first."""
 
     def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0):
         cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
@@ -71,9 +70,9 @@ cdef class Points:
         norms = np.empty(self.count, self.values.dtype)
         cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
         cdef Measuring job = Measuring(<void*>self, <char*>first_of(norm_bytes))
-        cdef double cost = copy_cost(MOST_LANES * self.mean_length)
+        cdef double cost = copy_cost(PADDING * self.mean_length)
         with nogil:
-            parallel(&team.leader, measure_points, &job, pieces(self.count, MOST_LANES), cost)
+            parallel(&team.leader, measure_points, &job, pieces(self.count, PADDING), cost)
         self.norms, self.rows.norms, self.longest_norm = norms, job.norms, sqrt(norms.max(initial=0))
 
 
@@ -85,14 +84,14 @@ cdef struct Measuring:
 cdef int measure_points(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
     cdef Measuring* job = <Measuring*>context
     cdef const Loops* loops = (<Points>job.points).loops
-    cdef index members[MOST_LANES]
+    cdef index members[PADDING]
     cdef Panel panel
     cdef Py_ssize_t piece, i, count
     for piece in range(first, stop):
-        count = min(<Py_ssize_t>MOST_LANES, (<Points>job.points).count - piece * MOST_LANES)
+        count = min(<Py_ssize_t>PADDING, (<Points>job.points).count - piece * PADDING)
         for i in range(count):
-            members[i] = piece * MOST_LANES + i
+            members[i] = piece * PADDING + i
         (<Points>job.points).pack(me, members, count, &panel)
-        memcpy(job.norms + piece * MOST_LANES * loops.itemsize, panel.values, count * loops.itemsize)
+        memcpy(job.norms + piece * PADDING * loops.itemsize, panel.values, count * loops.itemsize)
         loops.unpack(&panel)
     return 0

@@ -12,6 +12,7 @@ import numpy as np
 
 cdef int NEWTON_STEPS = 100
 cdef double NEWTON_TOL = 1e-13  # on the fall in the mean loss that a step promises
+cdef double SUFFICIENT_FALL = 1e-4  # of that promise: Armijo's condition
 cdef double RIDGE = 1e-12
 cdef double SIGMOID_COST = 150  # per value, over all steps
 
@@ -78,7 +79,7 @@ cdef (double, double) fit_sigmoid(Sample sample) noexcept nogil:
         slope, step = loss.a * da + loss.b * db, 1
         while -slope * step > NEWTON_TOL:
             trial = loss_at(&sample, a + step * da, b + step * db)
-            if trial.value <= loss.value + 1e-4 * step * slope:
+            if trial.value <= loss.value + SUFFICIENT_FALL * step * slope:
                 break
             step /= 2
         else:

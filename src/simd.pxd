@@ -14,6 +14,7 @@ ctypedef int32_t index
 
 
 cdef enum:
+    PADDING = 16  # the most lanes. Outputs are written in whole vectors, so they need room up to a multiple of this.
     PANEL_VECTORS = 8  # enough independent sums to hide the latency of a multiply-add
     ROWS_AT_ONCE = 24  # this many rows of a panel's values stay in the first-level cache
 

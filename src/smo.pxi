@@ -8,7 +8,7 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
-from .simd cimport Block
+from .simd cimport PADDING, Block
 from .vector cimport (
     EPSILON,
     LANES,
@@ -26,8 +26,8 @@ from .vector cimport (
     vectors_in,
 )
 
-cdef real LANE_NUMBERS[16]
-LANE_NUMBERS[:] = range(16)
+cdef real LANE_NUMBERS[PADDING]
+LANE_NUMBERS[:] = range(PADDING)
 
 cdef real LEAST_CURVATURE = 1e-30 if sizeof(real) == sizeof(float) else 1e-290
 cdef double SNAP = 1e-13  # a step this close, relatively, to a bound goes all the way

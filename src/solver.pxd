@@ -32,6 +32,7 @@ cdef struct Outcome:
     double top[2]
     double bottom[2]
     double multiplier[2]
+    double margin  # half the distance between two groups' multipliers
     double gap, tol
     double rounding  # how far float64 itself may have moved a gradient
     double floor  # the least gap that it would pursue
@@ -46,6 +47,7 @@ cdef class Solver:
     cdef Variables x
     cdef Limits limits
     cdef double total  # of the first group
+    cdef double inherited  # error of the gradient: the rounding of earlier targets, which grows with beta
     cdef int64_t updates
     cdef double block_work
     cdef bint stuck  # the last block moved nothing

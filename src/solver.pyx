@@ -33,6 +33,7 @@ cdef double BLOCK_PER_ACTIVE = 1 / 24.0
 cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
 cdef double BLOCK_GAP = 0.2  # of the whole gap; solving a block further is undone by the next
 cdef int64_t BLOCK_UPDATES = 2  # for each variable, after which the block is chosen again
+cdef int64_t UNPOLLED_VALUES = 200_000_000  # or sooner, since the loop does not look for Ctrl-C
 cdef double BLOCK_DIGITS = 1e3  # epsilons of its first gap, below which a block's own gradient has drifted
 cdef double OWN_MATRIX = 0.25  # with this share of the active variables, a block's own update is worth reading
 
@@ -44,6 +45,8 @@ cdef int64_t CRAWLING_UPDATES = 10  # in place of BLOCK_UPDATES
 cdef double RELAXATION = 1.5
 
 cdef double MOSTLY_FREE = 1 / 3.0  # of the nonzero variables; with more, a larger C changes the solution little
+cdef double LONGEST_STEP = 100  # the way back from a larger multiple would leave its rounding in the totals
+cdef double TARGET_ROUNDINGS = 100  # that a gradient may collect in one solve, each of the size of the target's
 
 cdef double SHRINK_BELOW = 0.7  # the share of contenders at which a new level pays
 cdef int STACK_DEPTH = 7  # everything, its verified part, the levels' geometric series, and a scratch list
@@ -92,6 +95,7 @@ cdef class Solver:
         for group in range(x.n_groups):
             out.top[group], out.bottom[group] = found.top[group], found.bottom[group]
             out.multiplier[group] = multiplier(&found, group)
+        out.margin = margin_of(&found) if x.n_groups == 2 else 0
         out.gap, out.tol, out.rounding = found.gap, self.tolerance(&found), self.rounding()
         out.floor, out.updates = self.floor(&found), self.updates
         (<Team>me.team).gap = found.gap
@@ -111,12 +115,12 @@ cdef class Solver:
 
     cdef int begin(self, Kernel kernel, Subset everything, const double* totals) except -1 nogil:
         """Start near the beta that was given."""
-        self.gradient.travel = 0
+        self.gradient.travel = self.inherited = 0
         self.blocks.forget()
         make_feasible(&self.x, totals)
         self.gradient.recompute(kernel, everything, everything)
         if totals[0] == 0 and not self.limits.precise:
-            pull_back(&self.x)
+            self.gradient.travel *= pull_back(&self.x) ** 2
         return 0
 
     cdef int follow(
@@ -125,16 +129,22 @@ cdef class Solver:
         """Start from a multiple of the last solution, whose gradient needs no kernel values."""
         cdef Variables* x = &self.x
         cdef double* before = self.spare_values
-        cdef double scale = totals[0] / self.total if self.total else width(x, 0) / width(last, 0)
+        cdef double scale = totals[0] / self.total if self.total else width(x, 0) / width(last, 0), largest_target = 0
         cdef Py_ssize_t v, n_free = 0, n_nonzero = 0
         for v in range(x.count):
             x.beta[v], x.gradient[v] = last.beta[v], last.gradient[v] + (x.target[v] - last.target[v])
             n_free += (last.low[v] < last.beta[v]) & (last.beta[v] < last.high[v])
             n_nonzero += last.beta[v] != 0
+            largest_target = max(largest_target, fabs(last.target[v]))
         # When the box grows, bounded variables tend to stay at its walls, and free ones where they are.
         if totals[0] == 0 and n_free > MOSTLY_FREE * n_nonzero:
             scale = min(scale, 1)
+        if totals[0] == 0:
+            scale = min(scale, LONGEST_STEP)
         rescale(x, scale)
+        self.inherited = scale * (self.inherited + TARGET_ROUNDINGS * DBL_EPSILON * largest_target)
+        if not self.inherited < NEGLIGIBLE * self.limits.tol:
+            return self.begin(kernel, everything, totals)
         self.gradient.travel *= scale * scale
         memcpy(before, x.beta, x.count * sizeof(double))
         make_feasible(x, totals)
@@ -150,7 +160,7 @@ cdef class Solver:
     cdef double tolerance(self, const Survey* found) noexcept nogil:
         if not self.limits.least_margin:
             return self.limits.tol
-        cdef double margin = (multiplier(found, 1) - multiplier(found, 0)) / 2
+        cdef double margin = margin_of(found)
         if margin <= self.limits.least_margin:  # it remains only to show that there is none
             return min(self.limits.tol, self.limits.least_margin)
         return self.limits.tol * min(1.0, margin)
@@ -240,7 +250,7 @@ cdef class Solver:
         cdef int64_t updates = self.blocks.solve(
             &self.x, chosen, found, RELAXATION if crawls and self.x.count > TINY else 1,
             0.98 * goal,  # a little under, so that a gap just over the goal is over it for the block too
-            min(limit, self.limits.updates - self.updates),
+            min(limit, UNPOLLED_VALUES // chosen.count, self.limits.updates - self.updates),
         )
         self.updates += updates
         self.block_work += updates * (UPDATE_COST + UPDATE_BYTE_COST * kernel.loops.itemsize * chosen.count)
@@ -333,3 +343,7 @@ cdef class Solver:
                 self.typical += kernel.magnitude[self.x.row[v]]
                 n_free += 1
         self.typical /= max(n_free, 1)
+
+
+cdef inline double margin_of(const Survey* found) noexcept nogil:
+    return (multiplier(found, 1) - multiplier(found, 0)) / 2

@@ -3,22 +3,26 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from .buffer cimport reserve, round_up
-from .formulas cimport Formula, kinds_by_name, magnitude_of
-from .kernel cimport PADDING, Kernel
-from .points cimport WEIGHT_VECTOR, Points
+from .buffer cimport reserve
+from .formulas cimport Formula, is_radial, kinds_by_name, magnitude_of
+from .kernel cimport ROWS_IN_A_RUN, Kernel, clear_padding
+from .points cimport Points
 from .simd cimport ROWS_AT_ONCE, Panel, index, loops_for
-from .team cimport Member, parallel
+from .team cimport WEIGHT_VECTOR, Member, parallel
 
 import numpy as np
 
 KINDS = kinds_by_name()
+RADIAL = {name for name, kind in KINDS.items() if is_radial(kind)}
 
 cdef double VECTOR_COST = 0.14  # of one multiply-add in a dense tile
 cdef double SPARSE_PENALTY = 1.8  # a sparse tile loads an operand for each
 cdef double RARE_COST = 0.012  # of a rare feature of the row
 cdef double FINISHING_VECTORS = 16  # the operations that turn a dot product into a value
 cdef double STREAMING_COST = 0.4  # per stored value that passes through w
+cdef double STREAMING_START = 8  # and so many more for each row
+cdef double LOOK_UP_COST = 1  # of a value in a matrix
+cdef double FUNCTION_COST = 20  # a guess, for a function written with NumPy
 
 
 cdef class FormulaKernel(Kernel):
@@ -87,7 +91,7 @@ cdef class LinearKernel(FormulaKernel):
         return parallel(me, project, &projection, n_columns, self.apply_cost(0, 1))
 
     cdef double apply_cost(self, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
-        return STREAMING_COST * (self.rows.mean_length + 8) * (n_rows + n_columns)
+        return STREAMING_COST * (self.rows.mean_length + STREAMING_START) * (n_rows + n_columns)
 
 
 cdef int project(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
@@ -99,7 +103,7 @@ cdef int project(void* context, Member* me, Py_ssize_t first, Py_ssize_t stop) e
 
 
 cdef enum:
-    MATRIX_TILE = 2048  # columns; long stretches of a row let the processor fetch ahead
+    LONG_TILE = 2048  # columns; they let the processor fetch ahead, or amortise a call
 
 
 cdef class MatrixKernel(Kernel):
@@ -115,12 +119,12 @@ cdef class MatrixKernel(Kernel):
                 raise ValueError("An index lies outside the precomputed kernel.")
         self.entries, self.row_offsets, self.column_offsets = values, row_offsets, column_offsets
         self.n_rows, self.n_columns = len(row_offsets), len(column_offsets)
-        self.loops, self.cost = loops_for(sizeof(double)), 1.0
-        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, MATRIX_TILE
+        self.loops, self.cost = loops_for(sizeof(double)), LOOK_UP_COST
+        self.tile_rows, self.tile_columns = ROWS_AT_ONCE, LONG_TILE
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         cdef const double* row
-        cdef int64_t offsets[MATRIX_TILE]
+        cdef int64_t offsets[LONG_TILE]
         cdef Py_ssize_t r, c
         cdef bint adjacent = True
         for c in range(panel.count):
@@ -133,7 +137,7 @@ cdef class MatrixKernel(Kernel):
             else:
                 for c in range(panel.count):
                     (<double*>out[r])[c] = row[offsets[c]]
-            clear_padding(<double*>out[r], panel.count)
+            clear_padding(self, out[r], panel.count)
         return 0
 
 
@@ -144,8 +148,8 @@ cdef class FunctionKernel(Kernel):
 
     def __init__(self, function, Py_ssize_t n_rows, Py_ssize_t n_columns):
         self.function, self.n_rows, self.n_columns = function, n_rows, n_columns
-        self.loops, self.cost = loops_for(sizeof(double)), 20.0
-        self.tile_rows, self.tile_columns = 40 * ROWS_AT_ONCE, 128 * PADDING
+        self.loops, self.cost = loops_for(sizeof(double)), FUNCTION_COST
+        self.tile_rows, self.tile_columns = ROWS_IN_A_RUN, LONG_TILE
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         with gil:
@@ -159,9 +163,5 @@ cdef class FunctionKernel(Kernel):
             raise ValueError("The kernel function returned a matrix of the wrong shape.")
         for r in range(count):
             memcpy(out[r], &tile[r, 0], panel.count * sizeof(double))
-            clear_padding(<double*>out[r], panel.count)
+            clear_padding(self, out[r], panel.count)
         return 0
-
-
-cdef inline void clear_padding(double* row, Py_ssize_t count) noexcept nogil:
-    memset(row + count, 0, (round_up(count, PADDING) - count) * sizeof(double))

@@ -14,8 +14,9 @@ from cpython.pythread cimport PyThread_type_lock
 from .buffer cimport Buffer
 
 
-cdef enum:
-    SCRATCH_BUFFERS = 8
+cdef enum:  # who uses which of a member's scratch buffers
+    PANEL_VALUES, PANEL_POSTINGS, TILE_VALUES, TILE_SUMS, TILE_POINTERS, WEIGHT_VECTOR
+    SCRATCH_BUFFERS
 
 
 cdef struct Member:

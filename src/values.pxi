@@ -1,14 +1,12 @@
 # Kernel values, from the dot products of either storage.
 
-from libc.math cimport M_LOG2E, exp
+from libc.math cimport M_LOG2E
 from libc.stdint cimport INT32_MAX, int64_t
 
 from .buffer cimport pieces
-from .formulas cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, Formula, Kind
+from .formulas cimport FAR_OUT, LINEAR, POLYNOMIAL, RBF, Formula, Kind, is_radial, vanishes_from
 from .simd cimport ROWS_AT_ONCE, Panel, Rows, index
 from .vector cimport EPSILON, LANES, exp2_less, if_at_least, load, minimum, muladd, real, splat, store, vec, vectors_in
-
-cdef double EXP_UNDERFLOW = 746  # exp(-x) is zero from here on
 
 
 cdef void pack(Panel* panel) noexcept nogil:
@@ -41,21 +39,22 @@ cdef inline void finish_row(
     cdef const real* norms = <const real*>panel.values
     cdef real norm = (<const real*>points.norms)[row]
     cdef vec gamma = splat(formula.gamma), coef0 = splat(formula.coef0), rate = splat(formula.gamma * M_LOG2E)
-    cdef vec dot, value
+    cdef vec dot, closeness, value
     cdef Kind kind = formula.kind
     cdef int64_t degree = formula.degree
     cdef Py_ssize_t v
 
-    if kind == RBF and sizeof(real) == sizeof(double) and formula.gamma * norm > FAR_OUT:
-        finish_far_row(formula.gamma, points, row, panel, values)
-        return
+    cdef bint far = sizeof(real) == sizeof(double) and is_radial(kind) and formula.gamma * norm > FAR_OUT
+    if far:
+        measure_directly(formula, points, row, panel, values)
     for v in range(vectors_in(panel.count)):
         dot = load(values + v * LANES)
+        closeness = dot if far else muladd(splat(2), dot, splat(-norm) - load(norms + v * LANES))  # -|x - z|^2
         if kind == RBF:
-            value = exp2_less(rate * muladd(splat(2), dot, splat(-norm) - load(norms + v * LANES)), 0)
+            value = exp2_less(rate * closeness, 0)
         elif kind == POLYNOMIAL:
             value = power(muladd(gamma, dot, coef0), degree)
-        else:
+        else:  # SIGMOID
             value = hyperbolic_tangent(muladd(gamma, dot, coef0))
         store(values + v * LANES, value)
 
@@ -76,16 +75,19 @@ cdef inline vec hyperbolic_tangent(vec x) noexcept nogil:
     return if_at_least(x, splat(0), -m, m) / (m + splat(2))
 
 
-cdef void finish_far_row(double gamma, const Rows* points, index row, const Panel* panel, real* values) noexcept nogil:
-    """Far from the origin |x|^2 + |z|^2 - 2 x.z cancels, so the neighbours are measured directly."""
-    cdef double norms
+cdef void measure_directly(
+    const Formula* formula, const Rows* points, index row, const Panel* panel, real* values
+) noexcept nogil:
+    """Turn dot products into -|x - z|^2 far from the origin, where |x|^2 + |z|^2 - 2 x.z cancels."""
+    cdef double norms, at_least
     cdef Py_ssize_t c
     for c in range(panel.count):
         norms = (<const real*>points.norms)[row] + (<const real*>panel.values)[c]
-        if gamma * (norms * (1 - (2 + points.n_features) * EPSILON) - 2 * values[c]) > EXP_UNDERFLOW:
-            values[c] = 0
+        at_least = norms * (1 - (2 + points.n_features) * EPSILON) - 2 * values[c]
+        if formula.gamma * at_least > vanishes_from(formula.kind):
+            values[c] = -at_least
         else:
-            values[c] = exp(-gamma * squared_distance(points, row, panel.points, panel.members[c]))
+            values[c] = -squared_distance(points, row, panel.points, panel.members[c])
 
 
 cdef double squared_distance(const Rows* a, index row_a, const Rows* b, index row_b) noexcept nogil:

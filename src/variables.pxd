@@ -54,8 +54,8 @@ cdef void make_feasible(Variables* x, const double* totals) noexcept nogil
 
 cdef void rescale(Variables* x, double scale) noexcept nogil  # beta, with its gradient
 
-# Scale beta toward zero if it is a start that overshoots by far. The totals must be zero.
-cdef void pull_back(Variables* x) noexcept nogil
+# Scale beta toward zero if it is a start that overshoots by far, and return the factor. The totals must be zero.
+cdef double pull_back(Variables* x) noexcept nogil
 
 cdef Survey survey(const Variables* x, Subset among) noexcept nogil
 

@@ -39,14 +39,15 @@ cdef inline double clip(double value, double low, double high, double slack) noe
     return high if value >= high - slack else value
 
 
-cdef void pull_back(Variables* x) noexcept nogil:
+cdef double pull_back(Variables* x) noexcept nogil:
     cdef double linear = 0, quadratic = 0
     cdef Py_ssize_t v
     for v in range(x.count):
         linear += x.beta[v] * x.target[v]
         quadratic += x.beta[v] * (x.target[v] - x.gradient[v])
-    if quadratic > 0 and linear < OVERSHOOT * quadratic:
-        rescale(x, max(linear / quadratic, 0))
+    cdef double scale = max(linear / quadratic, 0) if quadratic > 0 and linear < OVERSHOOT * quadratic else 1
+    rescale(x, scale)
+    return scale
 
 
 cdef void rescale(Variables* x, double scale) noexcept nogil:

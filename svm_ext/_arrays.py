@@ -32,6 +32,18 @@ def dense(array: Data, dtype: type = np.float64) -> np.ndarray:
     return array if array.flags.aligned else array.copy()
 
 
+def canonical(X: Data) -> Data:
+    """A sound CSR matrix with sorted indices and no duplicates. It shares X's arrays, or leaves them alone."""
+    X = type(X)(X)  # a shallow copy, without cached claims about its indices
+    if hasattr(X, "check_format"):
+        X.check_format(full_check=True)  # before SciPy's own loops trust them
+    X = sp.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    return X
+
+
 def as_sparse(array: Data) -> Data:
     """CSR, of the kind that scikit-learn is configured to return."""
     return sp.csr_array(array) if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix(array)

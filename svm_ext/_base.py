@@ -1,29 +1,26 @@
 """What the five estimators share: the course of a fit, and the fitted attributes."""
 
-import sys
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
-from itertools import takewhile
-from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from . import _state
 from ._arrays import as_sparse, count_rows, dense, take
+from ._convergence import warn_unsolved
 from ._core.team import Team
 from ._dataset import Dataset
 from ._formulations import Formulation
-from ._kernels import KernelSpec, scale_gamma
+from ._gamma import scale_gamma
+from ._kernels import KernelSpec
 from ._memory import spend
-from ._optimize import Controls, explain
-from ._pairs import class_pairs
+from ._optimize import Controls
+from ._pairs import class_pairs, public_sign
 from ._parameters import check_parameters
 from ._predictor import Predictor, predictor_of
 from ._primal import primal_weights
@@ -71,6 +68,9 @@ class BaseSVM(BaseEstimator):
         """Each row's weight in the loss."""
         return sample_weight
 
+    def _check_feasible(self, data: Dataset, weight: Floats) -> None:
+        """Raise if the parameters allow no solution under these weights."""
+
     def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
@@ -90,21 +90,22 @@ class BaseSVM(BaseEstimator):
         """
         before = self.__dict__.copy()
         try:
+            check_parameters(type(self).__name__, self.__dict__)
             data = self._check(X, y, sample_weight)
             weight = self._weigh(data, data.sample_weight)
+            self._check_feasible(data, weight)
             spec, rows = self._kernel_spec(data, data.sample_weight * (weight > 0)), data.rows_by_class(weight)
             with self._team() as team, self._watch(team, data):
                 trainer = self._trainer(spec, data, rows, weight, team)
                 starts = _last_model(before, data, rows, self._price()) if self.warm_start else ()
                 ((model,),) = trainer.train([self._formulation()], self._controls(), weight[None, rows], starts)
-                self._publish(model, trainer, weight)
+                self._publish(model, trainer, data.sample_weight)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
     def _check(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dataset:
-        check_parameters(type(self).__name__, self.__dict__)
         if callable(self.kernel):
             for name in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(name, None)
@@ -152,10 +153,10 @@ class BaseSVM(BaseEstimator):
         spend(self.cache_size * 2**20, trainer, self._formulation(), self._controls(), weight[rows], n_fits)
         return trainer
 
-    def _publish(self, model: Model, trainer: Trainer, weight: Floats) -> None:
+    def _publish(self, model: Model, trainer: Trainer, sample_weight: Floats) -> None:
         """Set the fitted attributes, in scikit-learn's layout."""
         spec, data = trainer.spec, trainer.data
-        X, sign = data.X, -1 if data.n_classes == 2 else 1  # with two classes, positive means the second
+        X, sign = data.X, public_sign(data.n_classes)
         self._kernel, self._fitted_price = tuple(spec), self._price()
         self.support_ = trainer.rows[model.support].astype(np.int32)
         self.n_support_ = np.bincount(trainer.label[model.support], minlength=data.n_classes).astype(np.int32)
@@ -174,7 +175,7 @@ class BaseSVM(BaseEstimator):
         )
         self.fit_status_ = int(model.report["status"].any())
         if self.fit_status_:
-            warnings.warn(explain(model.report, self), ConvergenceWarning, stacklevel=_callers_level())
+            warn_unsolved(model.report, self)
 
     def _evaluate(self, X: Data, method: Callable[..., np.ndarray] = Predictor.values, *arguments: Any) -> np.ndarray:
         """Check X, and hand it to a method of the model's predictor."""
@@ -214,12 +215,6 @@ class BaseSVM(BaseEstimator):
         self.__dict__.update(_state.restore(state))
 
 
-def _callers_level() -> int:
-    """The `stacklevel` of the nearest frame outside this package."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
-    return 1 + len(list(takewhile(lambda name: name.startswith("svm_ext."), modules)))
-
-
 def _last_model(fitted: dict[str, Any], data: Dataset, rows: Integers, price: float) -> list[Model]:
     """The previous fit over today's rows, as a start. Rows are matched by position, and must keep their class."""
     if "dual_coef_" not in fitted or len(fitted["n_support_"]) != data.n_classes:
@@ -229,6 +224,6 @@ def _last_model(fitted: dict[str, Any], data: Dataset, rows: Integers, price: fl
     place[rows] = np.arange(len(rows))
     label = np.arange(data.n_classes).repeat(fitted["n_support_"])
     kept = (place[support] >= 0) & (data.label[rows][place[support]] == label)
-    coefficients = dense(fitted["dual_coef_"])[:, kept] * (-1 if data.n_classes == 2 else 1)
+    coefficients = dense(fitted["dual_coef_"])[:, kept] * public_sign(data.n_classes)
     last = Model(place[support[kept]], coefficients, fitted["intercept_"], np.empty(0))
     return [last.repriced(fitted["_fitted_price"], price)]

@@ -15,6 +15,7 @@ from ._calibration import N_FOLDS, calibrate
 from ._dataset import Dataset
 from ._docstrings import public
 from ._formulations import CClassification, NuClassification
+from ._pairs import public_sign
 from ._predictor import Predictor
 from ._training import Model, Trainer
 from ._types import Data, Floats
@@ -33,11 +34,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         classes, label = check_labels(y, len(sample_weight))
         return Dataset(X, sample_weight, label, classes)
 
-    def _weigh(self, data: Dataset, sample_weight: Floats) -> Floats:
+    def _class_weights(self, data: Dataset, sample_weight: Floats) -> Floats:
         assert data.classes is not None
-        self.classes_ = data.classes
-        self.class_weight_ = class_weights(self.class_weight, self.classes_, data.label, sample_weight)
-        return sample_weight * self.class_weight_[data.label]
+        return class_weights(self.class_weight, data.classes, data.label, sample_weight)
+
+    def _weigh(self, data: Dataset, sample_weight: Floats) -> Floats:
+        return sample_weight * self._class_weights(data, sample_weight)[data.label]
 
     def _has_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"
@@ -45,13 +47,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _count_weightings(self) -> int:
         return 1 + N_FOLDS * self._has_probabilities()
 
-    def _publish(self, model: Model, trainer: Trainer, weight: Floats) -> None:
-        super()._publish(model, trainer, weight)
+    def _publish(self, model: Model, trainer: Trainer, sample_weight: Floats) -> None:
+        super()._publish(model, trainer, sample_weight)
+        assert trainer.data.classes is not None
+        self.classes_, self.class_weight_ = trainer.data.classes, self._class_weights(trainer.data, sample_weight)
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self._has_probabilities():
-            random = check_random_state(self.random_state or 0)
-            weight = weight[trainer.rows]
-            sample_weight = weight / np.where(self.class_weight_ > 0, self.class_weight_, 1)[trainer.label]
+            random, sample_weight = check_random_state(self.random_state or 0), sample_weight[trainer.rows]
+            weight = sample_weight * self.class_weight_[trainer.label]
             self.probA_, self.probB_ = calibrate(
                 trainer, self._formulation(), self._controls(), weight, sample_weight, model, random
             ).T.copy()
@@ -110,7 +113,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self._check_fitted()
         if len(self.probA_) == 0:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        slope = dense(self.probA_) * (-1 if len(self.classes_) == 2 else 1)
+        slope = dense(self.probA_) * public_sign(len(self.classes_))
         return self._evaluate(X, Predictor.probabilities, slope, dense(self.probB_))
 
     @available_if(_has_probabilities)
@@ -233,7 +236,6 @@ class NuSVC(BaseSVC):
     def _formulation(self) -> NuClassification:
         return NuClassification(float(self.nu))
 
-    def _weigh(self, data: Dataset, sample_weight: Floats) -> Floats:
-        weight = super()._weigh(data, sample_weight)
-        check_nu(self.nu, self.classes_, data.label, weight)
-        return weight
+    def _check_feasible(self, data: Dataset, weight: Floats) -> None:
+        assert data.classes is not None
+        check_nu(self.nu, data.classes, data.label, weight)

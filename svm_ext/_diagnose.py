@@ -1,6 +1,9 @@
-"""Recompute, from a model's public attributes, what its optimisation problem says about it."""
+"""Recompute, from a model's public attributes, what its optimisation problem says about it.
 
-from collections.abc import Iterator
+The conditions are stated here a second time on purpose: a check that shared the solver's would share its faults.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import isfinite
 from statistics import fmean
@@ -9,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 
 from ._arrays import dense, take
 from ._base import BaseSVM
 from ._dataset import Dataset
-from ._pairs import class_pairs, coefficient_row, functions_of
+from ._formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
+from ._pairs import class_pairs, coefficient_row, functions_of, public_sign
+from ._parameters import check_parameters
 from ._pipelines import final_svm, transformed
 from ._predictor import predictor_of
 from ._types import Data, Floats, Integers
@@ -118,6 +123,9 @@ def diagnose(model: Any, X: Data, y: ArrayLike | None = None, sample_weight: Arr
     """
     svm = final_svm(model)
     svm._check_fitted()
+    check_parameters(type(svm).__name__, vars(svm))
+    if type(svm._formulation()) not in TERMS:
+        raise TypeError(f"diagnose does not know the problem that {type(svm).__name__} solves.")
     twin = clone(svm)  # checks the data as `fit` does, and leaves the model alone
     data = twin._check(check_features(svm, transformed(model, X), svm.kernel, reset=False), y, sample_weight)
     _check_same_data(svm, data)
@@ -143,7 +151,7 @@ def _check_same_data(svm: BaseSVM, data: Dataset) -> None:
 
 
 def _entries(svm: BaseSVM, data: Dataset, weight: Floats) -> Iterator[_Entry]:
-    functions, flip = functions_of(data.n_classes), -1 if data.n_classes == 2 else 1
+    functions, flip = functions_of(data.n_classes), public_sign(data.n_classes)
     members = [(data.label == c).nonzero()[0] for c in range(data.n_classes)]
     coefficients, values = np.zeros((2, functions.shape[1], len(weight)))
     coefficients[:, svm.support_] = dense(svm.dual_coef_)
@@ -202,8 +210,17 @@ def _regression(svm: Any, entry: _Entry) -> _Terms:
     return _Terms(svm.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * pull, 0.0, epsilon)
 
 
+TERMS: dict[type, Callable[[Any, _Entry], _Terms]] = {
+    CClassification: _classification,
+    NuClassification: _classification,
+    OneClass: _one_class,
+    EpsilonRegression: _regression,
+    NuRegression: _regression,
+}
+
+
 def _measure(svm: BaseSVM, entry: _Entry) -> dict[str, Any]:
-    terms = (_classification if is_classifier(svm) else _regression if is_regressor(svm) else _one_class)(svm, entry)
+    terms = TERMS[type(svm._formulation())](svm, entry)
     rows, _, weight, beta, value, intercept = entry
     squared_norm, slack = max(0.0, float(beta @ (value - intercept))), np.maximum(terms.miss, 0)
     loss = terms.price * (weight @ slack) if terms.price < np.inf else 0  # a hard margin's slack is within tol

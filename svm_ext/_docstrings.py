@@ -26,7 +26,7 @@ tol : float, default=1e-3
 shrinking : bool, default=True
     Whether to set aside variables that have settled. It changes only the speed.
 cache_size : float, default=200
-    The memory for kernel rows, in MiB.
+    The memory for kernel values, in MiB.
 max_iter : int, default=-1
     The most pair updates for one binary problem, or -1 for no limit.
 verbose : bool, default=False
@@ -64,7 +64,7 @@ coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
 kkt_gap_ : ndarray of shape (n_problems,)
     The largest violation of the optimality conditions, in float64.
 fit_status_ : int
-    0 if every gap is within `tol`; otherwise 1, and `fit` has warned.
+    0 if every problem is shown to be solved to `tol`; otherwise 1, and `fit` has warned.
 n_iter_ : ndarray of shape (n_problems,) for classifiers, otherwise int
     The number of pair updates.
 shape_fit_ : tuple of int

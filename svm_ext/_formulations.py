@@ -44,7 +44,7 @@ class CClassification(Formulation):
     C: float
 
     def pose(self, samples: Samples, tol: float, magnitude: Floats) -> Problems:
-        return _one_per_row(samples, samples.y, self.C * samples.weight * samples.y, np.zeros((len(samples), 1)), tol)
+        return _one_group(samples, samples.y, self.C * samples.weight * samples.y, np.zeros((len(samples), 1)), tol)
 
 
 @dataclass
@@ -57,7 +57,7 @@ class NuClassification(Formulation):
         weight, balance = samples.sum(samples.weight), samples.sum(samples.weight * samples.y)
         # A fold can lack the weight that the whole has. It then uses the largest nu that it can.
         half = np.minimum(self.nu * weight, weight - abs(balance)) / 2
-        problems = _one_per_row(samples, 0 * samples.y, samples.weight * samples.y, np.outer(half, [1, -1]), tol)
+        problems = _one_group(samples, 0 * samples.y, samples.weight * samples.y, np.outer(half, [1, -1]), tol)
         problems.group = (samples.y < 0).view(np.uint8)
         mean_magnitude = samples.sum(samples.weight * magnitude[samples.row]) / weight
         problems.least_margin = np.maximum(VANISHING_MARGIN * half * mean_magnitude**2, np.finfo(float).tiny)
@@ -65,10 +65,8 @@ class NuClassification(Formulation):
 
     def read(self, samples: Samples, problems: Problems, beta: Floats, outcomes: np.ndarray) -> Answer:
         """Scale the function so that it is +1 and -1 on the margin, if there is one."""
-        positive, negative = outcomes["multiplier"].T
-        margin = (negative - positive) / 2
-        margin[margin <= problems.least_margin] = 1
-        return Answer(beta / samples.spread(margin), (positive + negative) / 2 / margin)
+        margin = np.where(outcomes["margin"] > problems.least_margin, outcomes["margin"], 1)
+        return Answer(beta / samples.spread(margin), outcomes["multiplier"].sum(axis=1) / 2 / margin)
 
     def start(self, samples: Samples, problems: Problems, coefficient: Floats) -> Floats:
         return _scaled_to(samples, coefficient, 2 * problems.totals[:, 0])
@@ -82,7 +80,7 @@ class OneClass(Formulation):
 
     def pose(self, samples: Samples, tol: float, magnitude: Floats) -> Problems:
         total = self.nu * samples.sum(samples.weight)
-        return _one_per_row(samples, 0 * samples.y, samples.weight, total[:, None], tol * np.minimum(1, total))
+        return _one_group(samples, 0 * samples.y, samples.weight, total[:, None], tol * np.minimum(1, total))
 
     def read(self, samples: Samples, problems: Problems, beta: Floats, outcomes: np.ndarray) -> Answer:
         """Put the boundary at the outer end of its interval, so that the rows on it are inliers."""
@@ -107,9 +105,8 @@ class EpsilonRegression(Formulation):
         deviation = np.sqrt(_mean(samples, residual**2))
         rounding = np.finfo(float).eps * np.abs(samples.y).max()
         up_and_down = np.array([1.0, -1.0])
-        doubled = Samples(2 * samples.offsets, samples.row.repeat(2), samples.y, samples.weight)
-        return _one_per_row(
-            doubled,
+        return _one_group(
+            samples,
             (residual[:, None] - self.epsilon * up_and_down).ravel(),
             (self.C * samples.weight[:, None] * up_and_down).ravel(),
             np.zeros((len(samples), 1)),
@@ -130,17 +127,21 @@ class NuRegression(EpsilonRegression):
 
     def pose(self, samples: Samples, tol: float, magnitude: Floats) -> Problems:
         problems = super().pose(samples, tol, magnitude)
-        if np.inf > self.C:  # in the limit any tube costs too much, which leaves interpolation
-            problems.group[1::2] = 1
-            problems.totals = np.outer(self.C * self.nu * samples.sum(samples.weight) / 2, [1, -1])
+        if np.isinf(self.C):  # any tube costs too much, which leaves interpolation
+            return problems
+        problems.group[1::2] = 1
+        problems.totals = np.outer(self.C * self.nu * samples.sum(samples.weight) / 2, [1, -1])
         return problems
 
 
-def _one_per_row(samples: Samples, target: Floats, bound: Floats, totals: Floats, tol: float | Floats) -> Problems:
-    """Each variable lies between zero and its `bound`, and all are in one group."""
-    zeros = np.zeros(len(totals))
+def _one_group(samples: Samples, target: Floats, bound: Floats, totals: Floats, tol: float | Floats) -> Problems:
+    """Each variable lies between zero and its `bound`, and all are in one group. A row's variables are adjacent."""
+    zeros, per_row = np.zeros(len(totals)), len(bound) // len(samples.row)
+    offsets, row = (
+        (samples.offsets, samples.row) if per_row == 1 else (per_row * samples.offsets, samples.row.repeat(per_row))
+    )
     low, high, group = np.minimum(bound, 0), np.maximum(bound, 0), np.zeros(len(bound), np.uint8)
-    return Problems(samples.offsets, samples.row, target, low, high, group, totals, zeros + tol, zeros)
+    return Problems(offsets, row, target, low, high, group, totals, zeros + tol, zeros)
 
 
 def _mean(samples: Samples, values: Floats) -> Floats:

@@ -23,28 +23,46 @@ from ._types import Floats, Integers
 # Costs are in the core's unit, rough nanoseconds on one core.
 STEPS = 25  # of a typical interior-point run
 LEAST_PATIENCE = 3e6  # what those steps cost in Python alone
-PATIENCE_IN_MATRICES = 4  # SMO may first spend the price of this many whole kernel matrices
+VARIABLE_COST = 80  # of a step's vector operations, for each variable
+ENTRY_COST = 2  # of a pass over a matrix, for each entry
+PRODUCT_COST = 0.015  # per term of Z.T @ Z
+CHOLESKY_COST = 0.004  # times the cube of the size
+
+PATIENCE_PER_VARIABLE = 2e3  # SMO may first spend this,
+PATIENCE_IN_MATRICES = 4  # and the price of this many whole kernel matrices,
+LEAST_VALUE_COST = 0.25  # whose values it also has to read
 LEAST_UPDATES = 8  # per variable; with fewer a problem is large, but not ill-conditioned
 LINEAR_PATIENCE = 0.7  # or, if the rank is known to be low, this share of the jump's own price
+
 SPARE_MEMORY = 48e6  # bytes for a factor, besides what the kernel's cache leaves unused
-LARGEST_WHOLE = 4000  # variables; one factorisation must not hold up Ctrl-C
+VECTORS = 32  # that the method holds
+COPIES = 3  # of the matrix that it factorises
+LARGEST_MATRIX = 4000  # rows; one factorisation must not hold up Ctrl-C
 LOW_RANK_SHARE = 0.3  # of the whole matrix's cost; a wider factor takes too long to find
 LEAST_VARIABLES = 1000  # fewer would save nothing
+BEYOND_FREE = 1.2  # a jump gains little unless it has all the free variables, and some others
+RETREAT = 3  # the factor by which a selection that is too dear shrinks
 PIVOT_TOL = 8 * np.finfo(float).eps
 
 
 def cost(size: Any, rank: Any) -> Any:
-    return LEAST_PATIENCE + STEPS * (size * (0.015 * rank**2 + 2 * rank + 80) + 0.01 * rank**3)
+    step = size * (PRODUCT_COST * rank**2 + ENTRY_COST * rank + VARIABLE_COST) + _factorising(rank)
+    return LEAST_PATIENCE + STEPS * step
 
 
 def whole_cost(size: Any) -> Any:
-    return LEAST_PATIENCE + STEPS * size**2 * (0.004 * size + 6)
+    return LEAST_PATIENCE + STEPS * (size * VARIABLE_COST + _factorising(size))
+
+
+def _factorising(size: Any) -> Any:
+    return size**2 * (CHOLESKY_COST * size + COPIES * ENTRY_COST)
 
 
 def first_patience(kernel: Kernel, problems: Problems) -> tuple[Floats, int]:
     """The work that SMO may do on each problem before the first jump, and the updates per variable."""
     size = problems.offsets[1:] - problems.offsets[:-1]
-    patience = 3 * LEAST_PATIENCE + size * (2e3 + size * (PATIENCE_IN_MATRICES * max(kernel.cost, 0.25)))
+    per_value = PATIENCE_IN_MATRICES * max(kernel.cost, LEAST_VALUE_COST)
+    patience = 3 * LEAST_PATIENCE + size * (PATIENCE_PER_VARIABLE + size * per_value)
     if isinstance(kernel, LinearKernel):
         return np.minimum(patience, LINEAR_PATIENCE * cost(size, kernel.rows.n_features)), 0
     return patience, LEAST_UPDATES
@@ -82,9 +100,9 @@ def _choose(
     """The most urgent variables that are affordable, their kernel in some form, and each one's row in that."""
     by_urgency, memory = np.argsort(-urgency, kind="stable"), SPARE_MEMORY + kernel.unused_memory
     size = min(len(row), LEAST_VARIABLES + 2 * int(np.count_nonzero(urgency > -gap)))
-    least = min(size, 2 + 1.2 * int(np.count_nonzero(urgency == np.inf)))  # without all free ones it gains little
-    sizes = np.arange(1, min(size, LARGEST_WHOLE) + 1.0)
-    whole = int(np.count_nonzero((whole_cost(sizes) <= budget) & (3 * 8 * sizes**2 <= memory)))  # K and two copies
+    least = min(size, 2 + BEYOND_FREE * int(np.count_nonzero(urgency == np.inf)))
+    sizes = np.arange(1, min(size, LARGEST_MATRIX) + 1.0)
+    whole = int(np.count_nonzero((whole_cost(sizes) <= budget) & (8 * COPIES * sizes**2 <= memory)))
     while size >= least:
         chosen = np.sort(by_urgency[:size])
         rows, place = np.unique(row[chosen], return_inverse=True)
@@ -93,7 +111,7 @@ def _choose(
             return chosen, LowRank, Z, place
         if size <= whole:
             return chosen, Whole, kernel.values(team, rows, rows), place
-        size = max(size // 3, whole)
+        size = max(size // RETREAT, whole)
     return None
 
 
@@ -109,8 +127,8 @@ def _factor(kernel: Kernel, rows: Integers, budget: float, memory: float, team: 
 
 
 def _affordable(size: Any, rank: Any, budget: float, memory: float) -> Any:
-    """The memory holds Z, the method's vectors, and the normal matrix with its temporaries."""
-    return (cost(size, rank) <= budget) & (8 * (size * (rank + 32) + 3 * rank**2) <= memory)
+    fits = 8 * (size * (rank + VECTORS) + COPIES * rank**2) <= memory
+    return fits & (cost(size, rank) <= budget) & (rank <= LARGEST_MATRIX)
 
 
 def _pivoted_cholesky(kernel: Kernel, rows: Integers, most: int, team: Team) -> Floats | None:

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from ._arrays import dense, take
 from ._core.kernel import Kernel
 from ._core.points import Points
 from ._core.solver import TINY_PROBLEM
-from ._core.sources import FormulaKernel, FunctionKernel, LinearKernel, MatrixKernel
+from ._core.sources import RADIAL, FormulaKernel, FunctionKernel, LinearKernel, MatrixKernel
 from ._core.team import Team
 from ._storage import Layout
 from ._types import Data, Floats, Integers
@@ -29,6 +28,10 @@ class KernelSpec(NamedTuple):
     @property
     def has_points(self) -> bool:
         return not callable(self.kind) and self.kind != "precomputed"
+
+    @property
+    def is_radial(self) -> bool:
+        return not callable(self.kind) and self.kind in RADIAL
 
     def between(self, rows: Points, columns: Points) -> FormulaKernel:
         assert isinstance(self.kind, str)
@@ -59,8 +62,8 @@ def training_kernel(
         return kernel, None
 
     wants_float32 = problem_rows > TINY_PROBLEM
-    movable = spec.kind == "rbf" or (spec.kind == "linear" and balanced)
-    layout = Layout.choose(X, rows, movable=movable, recentre=spec.kind == "rbf" and wants_float32)
+    movable = spec.is_radial or (spec.kind == "linear" and balanced)
+    layout = Layout.choose(X, rows, movable=movable, recentre=spec.is_radial and wants_float32)
     points = layout.points(X, rows, team)
     kernel = _among(spec, points, team)
     largest = np.asarray(kernel.magnitude).max()
@@ -89,29 +92,3 @@ def call(function: Callable, A: Data, B: Data, n_a: int, n_b: int) -> Floats:
     if not np.isfinite(values).all():
         raise ValueError("The kernel returned NaN or infinity.")
     return values
-
-
-def scale_gamma(X: Data, weight: Floats) -> float:
-    """1 / (n_features * variance of all cells), each row counting as often as its weight says."""
-    n_features = X.shape[1]
-    if sp.issparse(X) and X.nnz * 2 > X.shape[0] * n_features:
-        X = X.toarray()
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not weight.all():
-            X, weight = X[weight > 0], weight[weight > 0]
-        share = weight / (weight.sum() * n_features)
-        mean, square = _moments(X, share)
-        if mean * mean > 0.99 * square:  # the difference would cancel
-            X = X.toarray() if sp.issparse(X) else X
-            mean, square = _moments(X - X[0, 0], share)
-        variance = square - mean * mean
-    if not variance < np.inf:
-        raise ValueError("The variance of X overflows float64. Scale X.")
-    return 1 / (n_features * variance) if variance > np.finfo(float).tiny else 1.0
-
-
-def _moments(X: Data, share: Floats) -> tuple[float, float]:
-    if sp.issparse(X):
-        weighted = share.repeat(np.diff(X.indptr)) * X.data
-        return float(weighted.sum()), float((weighted * X.data).sum())
-    return float((share * np.einsum("ij->i", X)).sum()), float((share * np.einsum("ij,ij->i", X, X)).sum())

@@ -14,7 +14,7 @@ from ._classifiers import SVC, NuSVC
 from ._kernels import KernelSpec
 from ._libsvm_file import CLASSIFIERS, KERNEL_PARAMETERS, LARGEST_INT, SVM_TYPES, ModelFile
 from ._one_class import OneClassSVM
-from ._pairs import class_pairs, functions_of
+from ._pairs import class_pairs, functions_of, public_sign
 from ._predictor import predictor_of
 from ._regressors import SVR, NuSVR
 from ._storage import SPARSE_BELOW
@@ -67,14 +67,15 @@ def save_libsvm(model: BaseSVM, path: str | os.PathLike) -> None:
         raise TypeError(f"A LIBSVM file holds one of svm_ext's five estimators and no preprocessing, got {model!r}.")
     model._check_fitted()
     spec = KernelSpec(*model._kernel)
-    if callable(spec.kind):
-        raise ValueError("A LIBSVM file cannot hold a callable kernel. Use kernel='precomputed', or pickle the model.")
+    name = "callable" if callable(spec.kind) else spec.kind
+    kernel_type = "polynomial" if name == "poly" else name
+    if kernel_type not in KERNEL_PARAMETERS:
+        raise ValueError(f"A LIBSVM file cannot hold a {name} kernel. Use kernel='precomputed', or pickle the model.")
     if model.n_features_in_ > LARGEST_INT:
         raise ValueError(f"A LIBSVM file cannot hold more than {LARGEST_INT} features.")
     with model._team() as team:
         predictor_of(model, team)  # checks that the arrays fit together
 
-    kernel_type = "polynomial" if spec.kind == "poly" else spec.kind
     header: dict[str, list] = {"svm_type": [svm_type], "kernel_type": [kernel_type]}
     header |= {name: [getattr(spec, name)] for name in KERNEL_PARAMETERS[kernel_type]}
     header |= {"nr_class": [max(2, len(model.n_support_))], "total_sv": [len(model.support_)]}
@@ -147,7 +148,7 @@ def load_libsvm(path: str | os.PathLike, n_features: int | None = None) -> Any:
     model.n_iter_ = 0
     if svm_type in CLASSIFIERS:
         functions, order = functions.reordered(np.argsort(header["label"]))
-        vectors, sign = vectors[order], -1 if len(sizes) == 2 else 1
+        vectors, sign = vectors[order], public_sign(len(sizes))
         model.classes_, model.class_weight_ = np.sort(header["label"]), np.ones(len(sizes))
         model.probability, model.probA_, model.probB_ = "probA" in header, functions.slope, functions.offset
         model.n_iter_ = np.zeros(len(functions.intercept), np.int64)

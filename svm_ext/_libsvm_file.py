@@ -79,7 +79,7 @@ class ModelFile:
                 header = _read_header(lines)
                 return cls(header, *_read_vectors(lines, header))
             except ValueError as error:
-                raise ValueError(f"{os.fspath(path)}, line {max(lines.number, 1)}: {error}") from None
+                raise ValueError(f"{os.fspath(path)}, line {max(lines.number, 1)}: {error!s:.200}") from None
 
 
 def _decimals(values: Floats) -> list[bytes]:
@@ -198,6 +198,8 @@ def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]
         parts = ":".join(entries).split(":") if entries else []
         if len(words) < width or len(parts) != 2 * len(entries) or not all(map(contains, entries, repeat(":"))):
             raise ValueError(f"expected {width} coefficients and then index:value entries.")
+        if "_" in "".join(words):  # Python would read 1_0 as ten
+            raise ValueError("a number has an underscore in it.")
         coefficients.extend(map(float, words[:width]))
         pairs.fromlist(list(map(float, parts)))
         bounds.append(len(pairs) // 2)

@@ -83,7 +83,7 @@ class LowRank(System):
         return self.matrix.shape[1]
 
     def values(self, beta: Floats, u: Floats) -> Floats:
-        return (self.matrix @ u[: self.n_extra])[self.place] + u[self.n_extra :] @ self.indicators
+        return self._times(u)
 
     def imbalance(self, beta: Floats, u: Floats) -> Floats:
         return self._transposed_times(beta) - np.r_[u[: self.n_extra], self.totals]
@@ -102,9 +102,12 @@ class LowRank(System):
 
         def step(right: Floats, imbalance: Floats) -> tuple[Floats, Floats]:
             d_u = solve(self._transposed_times(theta * right) + imbalance)
-            return d_u, theta * (right - self.values(right, d_u))
+            return d_u, theta * (right - self._times(d_u))
 
         return step
+
+    def _times(self, u: Floats) -> Floats:
+        return (self.matrix @ u[: self.n_extra])[self.place] + u[self.n_extra :] @ self.indicators
 
     def _transposed_times(self, values: Floats) -> Floats:
         return np.r_[np.bincount(self.place, values) @ self.matrix, self.indicators @ values]

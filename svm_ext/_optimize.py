@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,11 @@ EPSILON = np.finfo(float).eps
 FLOAT32_UNITS = 1e15  # gradients within this factor of 1 leave room in float32 for the kernel's own scale
 STALLED_AFTER = 8  # times the work that had been done when there last was progress
 LEAST_PROGRESS = 1e-4  # of the objective, unless the gap halves
+JUMP_BUDGET = 3  # times the last run's; the runs before it have together cost about twice that one
+GROWTH_AFTER_JUMP = 1.3  # budgets otherwise double; but a jump that could be afforded will be again
+SHARE_AFTER_JUMP = 0.5  # SMO has then only to finish, or to find out who was missing from the jump
 HARD_MARGIN_TOL = 1e-3  # data count as separable if float64 can place the margin this well
+BEYOND_DOUBT = 100  # times the coefficients at which it no longer can
 
 
 class Status(IntEnum):
@@ -53,7 +57,7 @@ def optimize(
     report = np.zeros(outcomes.shape, REPORT)
     unsolved = ~(outcomes["gap"] + outcomes["rounding"] <= outcomes["tol"])
     if path[0].least_margin[0]:
-        unsolved |= np.diff(outcomes["multiplier"])[..., 0] / 2 <= [problems.least_margin for problems in path]
+        unsolved |= outcomes["margin"] <= [problems.least_margin for problems in path]
     for step, p in zip(*unsolved.nonzero(), strict=True):
         problem, own = path[step].only(p), (step, path[step].variables(p))
         outcome = _persist(kernel, problem, beta[own], gradient[own], outcomes[step, p], patience[p], controls, team)
@@ -91,11 +95,10 @@ def _persist(
             break
         gap = outcome["gap"]
         nearly_there = gap**3 < outcome["tol"] * last_gap**2  # at this rate, after a run twice as long
-        jumped = not nearly_there and jump(kernel, problem, beta, gradient, outcome, 3 * patience, team)
+        jumped = not nearly_there and jump(kernel, problem, beta, gradient, outcome, JUMP_BUDGET * patience, team)
         last_gap = 0.0 if jumped else gap
-        # After a jump SMO has only to finish, or to find out who was missing from it.
-        patience *= 1.3 if jumped else 2
-        allowed, updates = np.array([patience / 2 if jumped else patience]), outcome["updates"]
+        patience *= GROWTH_AFTER_JUMP if jumped else 2
+        allowed, updates = np.array([patience * (SHARE_AFTER_JUMP if jumped else 1)]), outcome["updates"]
         (gradient,), ((outcome,),) = solve(
             kernel, [problem], beta[None], team, controls.max_updates - updates, allowed, 0, controls.shrinking, jumped
         )
@@ -116,7 +119,7 @@ def _status(problem: Problems, outcome: np.void, controls: Controls) -> Status:
     settled = gap <= max(tol - rounding, outcome["floor"])
     if not settled:
         return Status.MAX_ITER if outcome["updates"] >= controls.max_updates else Status.STALLED
-    if problem.least_margin[0] and np.diff(outcome["multiplier"])[0] / 2 <= problem.least_margin[0]:
+    if problem.least_margin[0] and outcome["margin"] <= problem.least_margin[0]:
         return Status.NO_MARGIN
     return Status.SOLVED if gap + rounding <= tol else Status.ROUNDING
 
@@ -127,25 +130,5 @@ def _capped(kernel: Kernel, problems: Problems) -> Problems:
         return problems
     magnitude = np.asarray(kernel.magnitude)
     typical = np.median(magnitude[magnitude > 0]) if magnitude.any() else 1.0
-    cap = 100 * HARD_MARGIN_TOL * max(1.0, abs(problems.target).max()) / (EPSILON * typical**2)
+    cap = BEYOND_DOUBT * HARD_MARGIN_TOL * max(1.0, abs(problems.target).max()) / (EPSILON * typical**2)
     return replace(problems, low=np.maximum(problems.low, -cap), high=np.minimum(problems.high, cap), hard_margin=True)
-
-
-def explain(report: np.ndarray, estimator: Any) -> str:
-    """The warning for a fit with unsolved problems."""
-    unsolved = report[report["status"] != Status.SOLVED]
-    worst = unsolved[(unsolved["gap"] / unsolved["tol"]).argmax()]
-    scope = f" in {len(unsolved)} of {len(report)} class pairs" if len(report) > 1 else ""
-    if (unsolved["status"] == Status.NO_MARGIN).any():
-        return (
-            f"The margin vanishes at nu={estimator.nu}{scope}: with this kernel the classes overlap by more than "
-            "nu allows, so the predictions mean little. Raise nu, or use a more flexible kernel."
-        )
-    cause = {
-        Status.MAX_ITER: f"It stopped at max_iter={estimator.max_iter}. Raise that, or scale the features.",
-        Status.ROUNDING: "Rounding in float64 is as large as that. Scale the features, lower C, or raise tol.",
-        Status.STALLED: "It stopped making progress, as happens when the kernel matrix is very ill-conditioned or "
-        "not symmetric. Scale the features, or lower C.",
-    }[worst["status"]]
-    found = f"the KKT gap is {worst['gap']:.3g}, for a tolerance of {worst['tol']:.3g}"
-    return f"The solver could not show optimality{scope}: {found}. {cause}"

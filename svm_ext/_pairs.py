@@ -15,10 +15,16 @@ def class_pairs(n_classes: int) -> Integers:
     return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 1 else np.zeros((1, 1), np.intp)
 
 
+def public_sign(n_classes: int) -> int:
+    """In scikit-learn's layout the one function of two classes is positive for the second instead."""
+    return -1 if n_classes == 2 else 1
+
+
 @lru_cache(maxsize=16)
 def pair_tiles(n_classes: int) -> list[Integers]:
     """The functions, in tiles of the table of pairs. The rows of one tile's classes can stay in the cache."""
-    tile = (class_pairs(n_classes) // PAIR_TILE) @ [n_classes, 1][: min(2, n_classes)]
+    tile = class_pairs(n_classes) // PAIR_TILE
+    tile = tile[:, 0] * n_classes + tile[:, -1]
     order = tile.argsort(kind="stable")
     return np.split(order, np.diff(tile[order]).nonzero()[0] + 1)
 

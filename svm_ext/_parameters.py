@@ -1,6 +1,6 @@
 """What each estimator parameter may be."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -67,7 +67,7 @@ RULES: dict[str, Rule] = {
 }
 
 
-def check_parameters(owner: str, values: dict[str, Any]) -> None:
+def check_parameters(owner: str, values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in RULES and not RULES[name][0](value):
             raise InvalidParameterError(f"The {name!r} parameter of {owner} must be {RULES[name][1]}. Got {value!r}.")

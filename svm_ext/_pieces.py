@@ -99,10 +99,7 @@ class Evaluator:
             folds = [np.arange(count_rows(given[0]))]
         shared = (perf_counter() - start) / sum(map(len, piece.paths))
 
-        held = [
-            {side: (*_part(X, y, rows, columns), _part_of_params(self.score_params, X, rows)) for side, rows in sides}
-            for sides in ([(side, getattr(split, side)) for side in self.sides] for split in piece.splits)
-        ]
+        held = [self._to_score(split, X, y, columns) for split in piece.splits]
         prefix = _prefix(self.estimator)
         for path in piece.paths:
             svm = final_svm(configured(self.estimator, self.candidates[path[0]]))
@@ -111,6 +108,14 @@ class Evaluator:
             for fit in fit_related(svm, settings, *given, folds):
                 fit = fit._replace(seconds=fit.seconds + shared)
                 yield self._score(fit, path[fit.setting], piece.splits[fit.fold], pipeline, held[fit.fold])
+
+    def _to_score(self, split: Split, X: Data, y: Any, columns: Integers | None) -> dict[str, tuple]:
+        """X, y and the scorer's arguments, for each side of the split that is scored."""
+        sides = {side: getattr(split, side) for side in self.sides}
+        return {
+            side: (*_part(X, y, rows, columns), _part_of_params(self.score_params, X, rows))
+            for side, rows in sides.items()
+        }
 
     def _score(self, fit: Fit, candidate: int, split: Split, pipeline: Pipeline | None, held: dict) -> Result:
         start, scores, failure = perf_counter(), {}, None

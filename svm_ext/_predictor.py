@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import scipy.sparse as sp
 
-from ._arrays import count_rows, dense, take
+from ._arrays import canonical, count_rows, dense, take
 from ._core.expansion import Expansion, Readout
 from ._core.kernel import Kernel
 from ._core.probability import Probabilities
@@ -20,7 +20,6 @@ from ._primal import primal_weights
 from ._shortcut import SHORTCUT_KINDS, Shortcut
 from ._storage import Layout
 from ._types import Data, Floats, Integers
-from ._validation import canonical
 
 BATCH_CELLS = 2**22  # of converted queries and their results, held at once
 LEAST_BATCH = 256
@@ -33,7 +32,7 @@ _prepared: WeakKeyDictionary[Any, tuple[list, list, "Predictor"]] = WeakKeyDicti
 
 
 def predictor_of(estimator: Any, team: Team) -> "Predictor":
-    """The estimator's predictor. It is made anew whenever a fitted array has been replaced or rewritten."""
+    """The estimator's predictor. It is made anew if a fitted array has been replaced, or changed throughout."""
     arrays = [getattr(estimator, name) for name in FITTED_ARRAYS]
     stamp, known = list(map(_stamp, arrays)), _prepared.get(estimator)
     if known is None or known[0] != stamp:
@@ -47,45 +46,55 @@ def _stamp(array: Any) -> tuple:
     return id(array), values.shape, values.flat[:: 1 + values.size // STAMPED_VALUES].tobytes()
 
 
+def _checked_vectors(estimator: Any, spec: KernelSpec, n_classes: int) -> Any:
+    """What stands for the support vectors under this kernel, once the fitted arrays are seen to fit together."""
+    count, sizes = len(estimator.support_), np.asarray(estimator.n_support_)
+    if callable(spec.kind):
+        vectors = estimator._support_samples
+    elif spec.kind == "precomputed":
+        vectors = np.array(estimator.support_, np.int64)
+        if ((vectors < 0) | (vectors >= estimator.n_features_in_)).any():
+            raise ValueError("support_ points outside the training set: the model has been altered.")
+    else:
+        vectors = estimator.support_vectors_
+        vectors = canonical(vectors).astype(np.float64) if sp.issparse(vectors) else dense(vectors)
+    if (
+        np.shape(estimator.dual_coef_) != (max(1, n_classes - 1), count)
+        or np.shape(estimator.intercept_) != (len(class_pairs(n_classes)),)
+        or not count_rows(vectors) == sizes.sum() == count
+        or sizes.shape != (n_classes,)
+        or (spec.has_points and vectors.shape[1:] != (estimator.n_features_in_,))
+    ):
+        raise ValueError(f"The fitted arrays of this {type(estimator).__name__} do not fit together.")
+    return vectors
+
+
 class Predictor:
     def __init__(self, estimator: Any, team: Team) -> None:
         self.spec = spec = KernelSpec(*estimator._kernel)
-        coefficients, sizes = dense(estimator.dual_coef_), np.array(estimator.n_support_)
-        intercept = dense(estimator.intercept_)
-        n_classes, count = len(getattr(estimator, "classes_", [None])), len(estimator.support_)
-        functions, self.n_functions = functions_of(n_classes), len(class_pairs(n_classes))
-        if callable(spec.kind):
-            vectors = self.samples = estimator._support_samples
-        elif spec.kind == "precomputed":
-            vectors = self.support = np.array(estimator.support_, np.int64)
-            if ((vectors < 0) | (vectors >= estimator.n_features_in_)).any():
-                raise ValueError("support_ points outside the training set: the model has been altered.")
-        else:
-            vectors = estimator.support_vectors_
-            vectors = canonical(vectors).astype(np.float64) if sp.issparse(vectors) else dense(vectors)
-        if (
-            (coefficients.shape, intercept.shape) != ((functions.shape[1], count), (self.n_functions,))
-            or not count_rows(vectors) == sizes.sum() == count
-            or sizes.shape != (n_classes,)
-            or (spec.has_points and vectors.shape[1:] != (estimator.n_features_in_,))
-        ):
-            raise ValueError(f"The fitted arrays of this {type(estimator).__name__} do not fit together.")
-
-        self.coefficients, self.sizes = coefficients, sizes
+        n_classes = len(getattr(estimator, "classes_", [None]))
+        vectors = _checked_vectors(estimator, spec, n_classes)
+        self.coefficients, self.sizes = dense(estimator.dual_coef_), np.array(estimator.n_support_)
+        self.n_functions, intercept = len(class_pairs(n_classes)), dense(estimator.intercept_)
         self.shortcut: Shortcut | None = None
-        rows, is_rbf = np.arange(count, dtype=np.int32), spec.kind == "rbf" and count > 0
-        self.layout = Layout.choose(vectors, rows, movable=is_rbf, recentre=is_rbf) if spec.has_points else Layout()
-        if spec.kind == "linear" and self.n_functions <= count:  # then w is the shorter way
+
+        rows = np.arange(count_rows(vectors), dtype=np.int32)
+        movable = spec.is_radial and len(rows) > 0
+        self.layout = Layout.choose(vectors, rows, movable=movable, recentre=movable) if spec.has_points else Layout()
+        if spec.kind == "linear" and self.n_functions <= len(rows):  # then each function's w is its one vector
             self.layout.sparse &= sp.issparse(vectors)
             if self.layout.sparse:  # queries are likely to be as sparse as these, and w is not
                 self.layout.settle(vectors.indices, *vectors.shape)
-            vectors, count = primal_weights(coefficients, sizes, vectors, estimator._balanced), self.n_functions
-            coefficients, sizes, rows = np.ones((1, count)), np.ones(count, np.intp), rows[:count]
-            functions = rows[:, None].copy()
-        self.expansion = Expansion(rows, coefficients, sizes, functions, intercept)
+            vectors = primal_weights(self.coefficients, self.sizes, vectors, estimator._balanced)
+            rows, ones = rows[: self.n_functions], np.ones(self.n_functions, int)
+            self.expansion = Expansion(rows, np.ones((1, len(rows))), ones, rows[:, None].copy(), intercept)
+        else:
+            self.expansion = Expansion(rows, self.coefficients, self.sizes, functions_of(n_classes), intercept)
         if spec.has_points:
             self.points = self.layout.points(vectors, rows, team)
             self.points.measure(team)
+        else:
+            self.vectors = vectors
 
     def values(self, X: Data, team: Team, functions: Integers | slice = slice(None)) -> Floats:
         """A column for each of these functions."""
@@ -148,11 +157,11 @@ class Predictor:
         if callable(function := self.spec.kind):
             return FunctionKernel(
                 lambda vectors, queries: (
-                    call(function, take(X, queries), take(self.samples, vectors), len(queries), len(vectors)).T
+                    call(function, take(X, queries), take(self.vectors, vectors), len(queries), len(vectors)).T
                 ),
                 self.expansion.n_vectors,
                 len(rows),
             )
         if self.spec.kind == "precomputed":
-            return MatrixKernel(X.reshape(-1), self.support, rows.astype(np.int64) * X.shape[1])
+            return MatrixKernel(X.reshape(-1), self.vectors, rows.astype(np.int64) * X.shape[1])
         return self.spec.between(self.points, self.layout.points(X, rows, team))

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from ._arrays import canonical
 from ._pairs import class_pairs, functions_of
 from ._storage import far_origin, moved, sample_of
 from ._types import Data, Floats, Integers
-from ._validation import canonical
 
 
 def primal_weights(coefficients: Floats, sizes: Integers, vectors: Data, balanced: bool) -> Data:

@@ -20,7 +20,6 @@ from ._types import Data, Floats, Integers
 PATH_PARAMETERS = ("C", "nu", "epsilon")
 LEG_CELLS = 2**22  # coefficients of the models that are solved at once
 LEAST_CELLS = 8  # for each row, in effect, with the arrays of its problem
-HARMLESS = 1e-300  # valid for each of them, whatever the data
 
 
 class Fit(NamedTuple):
@@ -43,11 +42,12 @@ def fit_related(
     The models refer to all of X, as if the other rows had had weight zero.
     """
     template = copy(estimator)
-    template.__dict__.update(dict.fromkeys(settings[0], HARMLESS))  # each setting is checked in its turn
+    common = {name: value for name, value in vars(template).items() if name not in settings[0]}
     paths: dict[tuple, _Path] = {}
     whole = None
     for fold, rows in enumerate(folds):
         try:
+            check_parameters(type(template).__name__, common)  # each setting is checked in its turn
             whole = whole or template._check(X, y, sample_weight)
             data = whole.with_classes_of(rows)
             counts = data.sample_weight * np.bincount(rows, minlength=len(data.label))
@@ -87,9 +87,13 @@ class _Path:
         """Fit these settings in their order, as many at once as there is memory for their models."""
         self.candidates, settings = candidates, list(candidates)
         cells = len(self.weightings) * len(self.rows) * max(self.data.n_classes, LEAST_CELLS)
-        stride = max(1, LEG_CELLS // cells)
+        # Where the start decides the result, each setting must have the one that an ordinary fit has.
+        cold = self.spec.kind == "sigmoid" or candidates[settings[0]].max_iter != -1
+        stride = 1 if cold else max(1, LEG_CELLS // cells)
         for first in range(0, len(settings), stride):
             yield from self._advance(settings[first : first + stride], list(self.weightings))
+            if cold:
+                self.last.clear()
 
     def _advance(self, settings: list[int], folds: list[int]) -> Iterator[Fit]:
         """Solve them together. If that fails, solve them by halves, to see which are to blame."""
@@ -116,10 +120,12 @@ class _Path:
 
     def _solve(self, settings: list[int], folds: list[int]) -> list[list[Model]]:
         candidates = [self.candidates[setting] for setting in settings]
-        for candidate in candidates:  # each must allow the weights, which are the same for all
-            check_parameters(type(candidate).__name__, candidate.__dict__)
-            weights = np.array([candidate._weigh(self.data, self.weightings[fold]) for fold in folds])
         first, last = candidates[0], candidates[-1]
+        weights = np.array([last._weigh(self.data, self.weightings[fold]) for fold in folds])
+        for candidate in candidates:
+            check_parameters(type(candidate).__name__, vars(candidate))
+            for weight in weights:
+                candidate._check_feasible(self.data, weight)
         known = [self.last[fold] for fold in folds if fold in self.last]
         starts = [model.repriced(old, first._price()) for model, old in known] if len(known) == len(folds) else []
         n_fits = len(self.candidates) * len(self.weightings)
@@ -136,7 +142,7 @@ class _Path:
         estimator = copy(self.candidates[setting])
         try:
             with estimator._team() as self.trainer.team:
-                estimator._publish(model, self.trainer, estimator._weigh(self.data, self.weightings[fold]))
+                estimator._publish(model, self.trainer, self.weightings[fold])
         except Exception as error:
             return error
         return estimator

@@ -8,7 +8,7 @@ has a slope above 1. A power multiplies the relative error by its degree.
 
 import numpy as np
 
-from ._core.expansion import Expansion
+from ._core.expansion import LONGEST_SUM, Expansion
 from ._core.points import Points
 from ._core.readouts import SureWinners
 from ._core.team import Team
@@ -17,10 +17,11 @@ from ._pairs import class_pairs, functions_of
 from ._storage import Layout
 from ._types import Floats, Integers
 
-SHORTCUT_KINDS = ("rbf", "poly", "sigmoid")
+SHORTCUT_KINDS = ("rbf", "poly", "sigmoid")  # those that the bounds above cover
 UNIT_ROUNDOFF = 2.0**-24
 EXTRA_TERMS = 8  # roundings of the points, of their norms' sum, of gamma and coef0, and of a power's products
-VALUE_ROUNDINGS = 64  # of exp or tanh and a coefficient, and of the 48 terms at most that are summed in float32
+VALUE_ROUNDINGS = 16 + LONGEST_SUM  # of exp or tanh and a coefficient, and of their sum
+UNDERFLOW = 2.0**-100  # counting each coefficient as this much larger covers the loss of tiny ones
 USEFUL_ERROR = 0.5  # on a margin of 1; with more, too many rows would have to be done again
 
 
@@ -34,8 +35,8 @@ class Shortcut:
         size = self._sizes(self.points)
         self.useful = 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2 and self._in_range(self.points, size)
         if self.useful:
-            self.mass = _by_function(abs(coefficients), sizes)
-            self.sized_mass = _by_function(abs(coefficients) * size, sizes)
+            magnitudes = abs(coefficients) + UNDERFLOW
+            self.mass, self.sized_mass = _by_function(magnitudes, sizes), _by_function(magnitudes * size, sizes)
             error, per_size = self._errors(self.points)
             self.useful = (error + per_size * size.mean()).mean() < USEFUL_ERROR
 

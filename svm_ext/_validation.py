@@ -13,7 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ._arrays import dense
+from ._arrays import canonical, dense
 from ._types import Data, Floats, Integers
 
 MOST_ROWS = 2**30 - 1  # the core numbers a regression's two variables per row in 32 bits
@@ -44,18 +44,6 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
         X = canonical(X)
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     return X if sp.issparse(X) else dense(X)
-
-
-def canonical(X: Data) -> Data:
-    """A sound CSR matrix with sorted indices and no duplicates. It shares X's arrays, or leaves them alone."""
-    X = type(X)(X)  # a shallow copy, without cached claims about its indices
-    if hasattr(X, "check_format"):
-        X.check_format(full_check=True)  # before SciPy's own loops trust them
-    X = sp.csr_array(X)
-    if not X.has_canonical_format:
-        X = X.astype(np.float64, copy=True)
-        X.sum_duplicates()
-    return X
 
 
 def check_target(y: ArrayLike | None, n_rows: int) -> Floats:

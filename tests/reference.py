@@ -77,7 +77,7 @@ def kkt_gaps(model, K, y, weight=None):
     beta[model.support_] = dense(model.dual_coef_)[0]
     if isinstance(model, OneClassSVM):
         return np.array([_gap(-K @ beta, beta, weight, model.nu * weight.sum())])
-    residual, bound = y - K @ beta, model.C * weight
+    residual, bound = y - K @ beta, np.where(weight > 0, model.C, 0) * weight
     up, down = np.maximum(beta, 0), np.minimum(beta, 0)
     if isinstance(model, NuSVR):
         total = model.nu * bound.sum() / 2

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, diagnose, load_libsvm, save_libsvm
+from svm_ext._formulations import EpsilonRegression
 
 TIGHT = {"gamma": 0.5, "tol": 1e-8}
 WEIGHT = np.random.default_rng(0).integers(0, 4, 120) * 1.0
@@ -168,3 +169,16 @@ def test_refusals(tmp_path):
     save_libsvm(model, tmp_path / "model")
     with pytest.raises(ValueError, match="LIBSVM file"):
         diagnose(load_libsvm(tmp_path / "model"), X, y)
+
+
+def test_a_formulation_of_ones_own_is_refused():
+    class Tilted(EpsilonRegression):
+        pass
+
+    class TiltedSVR(SVR):
+        def _formulation(self):
+            return Tilted(self.C, self.epsilon)
+
+    X, y = data_for(SVR)
+    with pytest.raises(TypeError, match="does not know the problem that TiltedSVR solves"):
+        diagnose(TiltedSVR().fit(X, y), X, y)

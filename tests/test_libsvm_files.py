@@ -275,3 +275,11 @@ def test_every_truncation_is_noticed(path):
         path.write_text(SMALL[:length])
         with pytest.raises(ValueError, match=r"line \d+: "):
             load_libsvm(path)
+
+
+@pytest.mark.parametrize(("entry", "message"), [("2:4_0", "underscore"), ("2:" + "x" * 5000, "could not convert")])
+def test_a_word_that_is_no_number_gets_a_short_error(path, entry, message):
+    path.write_text(SMALL.replace("2:4", entry))
+    with pytest.raises(ValueError, match=f"line 10: .*{message}") as error:
+        load_libsvm(path)
+    assert len(str(error.value)) < len(str(path)) + 250

@@ -75,3 +75,31 @@ def test_a_fine_path_needs_fewer_updates_than_cold_fits():
 def test_a_larger_c_is_free_once_no_coefficient_is_at_its_bound():
     updates = updates_along(SVMGridSearchCV, {"C": [100, 400, 1600]}, *blobs(600), gamma=10.0)
     assert updates[0] > 0 == updates[1] == updates[2]
+
+
+@pytest.mark.parametrize("n", [100, 500])
+@pytest.mark.parametrize(
+    ("estimator", "grid", "unit"),
+    [
+        (SVC(gamma=2.0), {"C": [1e-4, np.inf]}, 1),
+        (SVC(gamma=2.0), {"C": [1e-4, 1e10]}, 1),
+        (SVC(gamma=0.5), {"C": [1e-12, 1e3]}, 1),
+        (SVC(gamma=0.5), {"C": np.logspace(-20, 1, 22)}, 1),
+        (SVR(gamma=2.0, epsilon=0.3), {"C": [0.01, np.inf]}, 1),
+        (SVR(gamma=0.5), {"C": np.logspace(-3, 6, 10)}, 1e6),
+        (SVR(gamma=0.5), {"epsilon": [1e300, 1e15, 0.1]}, 1),
+        (NuSVR(gamma=0.5), {"C": [1e-15, 1]}, 1),
+        (NuSVR(gamma=0.5), {"C": [1e-300, 1e-150, 1]}, 1),
+    ],
+)
+def test_rounding_does_not_grow_along_a_path(estimator, grid, unit, n):
+    X, y = data_for(estimator, n)
+    assert gaps_along(estimator, grid, X, y * unit)[0].max() <= 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("parameters", [{"max_iter": 30}, {"kernel": "sigmoid"}])
+def test_where_the_start_decides_every_setting_starts_cold(parameters):
+    model, grid = SVC(gamma=0.5, **parameters), {"C": [0.1, 1, 10, 100]}
+    ours, theirs = (search(model, grid, cv=FOLDS).fit(*blobs(300, 3)) for search in (SVMGridSearchCV, GridSearchCV))
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])

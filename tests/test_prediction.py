@@ -78,3 +78,10 @@ def test_sparse_queries_to_a_model_whose_origin_has_moved():
     model, queries = SVR(gamma=0.002).fit(X, X[:, :9].sum(axis=1)), sp.csr_array(np.tile(np.eye(400), (30, 1)))
     expected = gram(model, np.eye(400), model.support_vectors_) @ model.dual_coef_[0] + model.intercept_
     assert_allclose(model.predict(queries), np.tile(expected, 30))
+
+
+@pytest.mark.parametrize("parameters", KERNELS)
+def test_coefficients_that_underflow_in_float32(parameters):
+    X, y = blobs(700, apart=0.5)
+    model, queries = SVC(C=1e-44, **parameters).fit(X, y), blobs(2000, apart=0, seed=1)[0]
+    assert_array_equal(model.predict(queries), winners_in_float64(model, queries))

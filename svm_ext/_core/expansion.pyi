@@ -4,6 +4,8 @@ from .._types import Floats, Integers
 from .kernel import Kernel
 from .team import Team
 
+LONGEST_SUM: int
+
 class Readout:
     n_queries: int
     n_functions: int

@@ -5,6 +5,7 @@ from .kernel import Kernel
 from .points import Points
 
 KINDS: dict[str, int]
+RADIAL: set[str]
 
 class FormulaKernel(Kernel):
     rows: Points
