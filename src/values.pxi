@@ -44,12 +44,12 @@ cdef inline void finish_row(
     cdef int64_t degree = formula.degree
     cdef Py_ssize_t v
 
-    cdef bint far = sizeof(real) == sizeof(double) and is_radial(kind) and formula.gamma * norm > FAR_OUT
-    if far:
+    if sizeof(real) == sizeof(double) and is_radial(kind) and formula.gamma * norm > FAR_OUT:
         measure_directly(formula, points, row, panel, values)
+        norm, norms = 0, values  # so that `closeness` is 2 v - v
     for v in range(vectors_in(panel.count)):
         dot = load(values + v * LANES)
-        closeness = dot if far else muladd(splat(2), dot, splat(-norm) - load(norms + v * LANES))  # -|x - z|^2
+        closeness = muladd(splat(2), dot, splat(-norm) - load(norms + v * LANES))  # -|x - z|^2
         if kind == RBF:
             value = exp2_less(rate * closeness, 0)
         elif kind == POLYNOMIAL:
