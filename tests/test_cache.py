@@ -55,7 +55,7 @@ def requests(n):
             yield rng.integers(n // 2, size=n_rows), rng.standard_normal(n_rows), columns
 
 
-@pytest.mark.parametrize("room", [30, 200, 1000])
+@pytest.mark.parametrize("room", [48, 200, 1000])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_cached_values_have_the_same_bits(team, dtype, room):
     n, features = 501, 400  # so many that reading a row is much cheaper than computing it
