@@ -9,7 +9,8 @@ from .simd cimport BLOCK_WORK_ROWS, PADDING, Block, index
 from .team cimport poll
 from .variables cimport multiplier, update_state
 
-cdef Py_ssize_t GROWTH = 4, JITTER = 8  # a small matrix has room to grow by the one, a large one by one in the other
+cdef Py_ssize_t GROWTH = 4  # a matrix reserves this many times its size, if that is spare
+cdef Py_ssize_t JITTER = 8  # or else one part in so many more, since blocks vary a little
 cdef Py_ssize_t SPARE_SHARES = 16  # so many solvers can have room to grow, and none of them waits
 cdef int WAIT_MICROSECONDS = 200
 cdef double SPREAD_COST = 0.6  # per value of the matrix, against that of its upper half

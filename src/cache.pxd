@@ -33,7 +33,8 @@ cdef class RowCache:
     cdef void unlock(self, Py_ssize_t strip) noexcept nogil
 
     # Under the strip's lock. `find` gives the row's values or NULL, and counts as a use.
-    # `claim` makes room for an absent row, which the caller fills before it unlocks.
+    # `claim` makes room for an absent row, which the caller fills, or else disowns, before it unlocks.
     cdef void* find(self, Py_ssize_t strip, index row) noexcept nogil
     cdef void* claim(self, Py_ssize_t strip, index row) noexcept nogil
+    cdef void disown(self, Py_ssize_t strip, index row) noexcept nogil
     cdef bint holds(self, Py_ssize_t strip, index row) noexcept nogil

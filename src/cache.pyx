@@ -60,6 +60,9 @@ cdef class RowCache:
     cdef bint holds(self, Py_ssize_t strip, index row) noexcept nogil:
         return self.strips[strip].slot_of[row] != 0
 
+    cdef void disown(self, Py_ssize_t strip, index row) noexcept nogil:
+        self.strips[strip].slot_of[row] = 0
+
     cdef void* find(self, Py_ssize_t strip, index row) noexcept nogil:
         cdef index slot = self.strips[strip].slot_of[row]
         if slot == 0:
@@ -76,7 +79,8 @@ cdef class RowCache:
             slot = own.used
         else:
             slot = own.slots[0].newer
-            own.slot_of[own.slots[slot].row] = 0
+            if own.slot_of[own.slots[slot].row] == slot:  # unless it was disowned
+                own.slot_of[own.slots[slot].row] = 0
             unlink(own.slots, slot)
         own.slot_of[row], own.slots[slot].row = slot, row
         link_as_newest(own.slots, slot)

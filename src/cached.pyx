@@ -159,12 +159,16 @@ cdef int fetch(
             found[r] = kernel.cache.claim(strip, rows[r])
             missing[n_missing], out[n_missing] = rows[r], found[r]
             n_missing += 1
-    while n_missing and left < width:
-        kernel.source.open(me, columns + left, min(kernel.tile_columns, width - left), &panel)
-        kernel.source.fill(missing, n_missing, &panel, out)
-        kernel.source.close(&panel)
-        left += kernel.tile_columns
-        for r in range(n_missing):
-            out[r] = <char*>out[r] + kernel.tile_columns * kernel.loops.itemsize
-        poll(me)
+    try:
+        while n_missing and left < width:
+            kernel.source.open(me, columns + left, min(kernel.tile_columns, width - left), &panel)
+            kernel.source.fill(missing, n_missing, &panel, out)
+            kernel.source.close(&panel)
+            left += kernel.tile_columns
+            for r in range(n_missing):
+                out[r] = <char*>out[r] + kernel.tile_columns * kernel.loops.itemsize
+            poll(me)
+    finally:
+        for r in range(n_missing if left < width else 0):  # after an error, no row may stay half filled
+            kernel.cache.disown(strip, missing[r])
     return 0

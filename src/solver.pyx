@@ -8,15 +8,14 @@ from .team cimport Team, poll
 from .variables cimport (
     FREE,
     VERIFIED,
+    carry_over,
     contenders,
     doubtful,
     make_feasible,
     marked,
     multiplier,
     pull_back,
-    rescale,
     survey,
-    width,
     without,
 )
 from .working_set cimport choose_block
@@ -44,10 +43,6 @@ cdef double QUICK_BLOCK = 8e6  # bytes
 cdef int64_t CRAWLING_UPDATES = 10  # in place of BLOCK_UPDATES
 cdef double RELAXATION = 1.5
 
-cdef double MOSTLY_FREE = 1 / 3.0  # of the nonzero variables; with more, a larger C changes the solution little
-cdef double LONGEST_STEP = 100  # the way back from a larger multiple would leave its rounding in the totals
-cdef double TARGET_ROUNDINGS = 100  # that a gradient may collect in one solve, each of the size of the target's
-
 cdef double SHRINK_BELOW = 0.7  # the share of contenders at which a new level pays
 cdef int STACK_DEPTH = 7  # everything, its verified part, the levels' geometric series, and a scratch list
 cdef double WORK_PER_CATCH_UP = 3
@@ -57,6 +52,7 @@ cdef double SAFETY = 8  # the factor between the error that is expected and the 
 cdef double DRIFT_SAFETY = 4  # and the one beyond the largest that has been seen
 cdef Py_ssize_t DRIFT_SAMPLE = 24  # about so many free variables show the drift, and at least one in so many
 cdef double NEGLIGIBLE = 1e-3  # of tol
+cdef double TARGET_ROUNDINGS = 100  # that a gradient may collect in one solve, each of the size of the target's
 cdef int FRESH_STARTS = 3  # after float64 drift; more would only redraw the same rounding
 
 cdef double SCAN_COST = 6  # per active variable and round
@@ -129,19 +125,10 @@ cdef class Solver:
         """Start from a multiple of the last solution, whose gradient needs no kernel values."""
         cdef Variables* x = &self.x
         cdef double* before = self.spare_values
-        cdef double scale = totals[0] / self.total if self.total else width(x, 0) / width(last, 0), largest_target = 0
-        cdef Py_ssize_t v, n_free = 0, n_nonzero = 0
+        cdef double scale = carry_over(x, last, totals[0], self.total), largest_target = 0
+        cdef Py_ssize_t v
         for v in range(x.count):
-            x.beta[v], x.gradient[v] = last.beta[v], last.gradient[v] + (x.target[v] - last.target[v])
-            n_free += (last.low[v] < last.beta[v]) & (last.beta[v] < last.high[v])
-            n_nonzero += last.beta[v] != 0
             largest_target = max(largest_target, fabs(last.target[v]))
-        # When the box grows, bounded variables tend to stay at its walls, and free ones where they are.
-        if totals[0] == 0 and n_free > MOSTLY_FREE * n_nonzero:
-            scale = min(scale, 1)
-        if totals[0] == 0:
-            scale = min(scale, LONGEST_STEP)
-        rescale(x, scale)
         self.inherited = scale * (self.inherited + TARGET_ROUNDINGS * DBL_EPSILON * largest_target)
         if not self.inherited < NEGLIGIBLE * self.limits.tol:
             return self.begin(kernel, everything, totals)

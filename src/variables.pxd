@@ -45,14 +45,11 @@ cdef inline void update_state(Variables* x, Py_ssize_t v) noexcept nogil:
     x.state[v] = x.state[v] & ~FREE | CAN_RISE * (x.beta[v] < x.high[v]) | CAN_FALL * (x.beta[v] > x.low[v])
 
 
-cdef inline double width(const Variables* x, Py_ssize_t v) noexcept nogil:
-    return x.high[v] - x.low[v]
-
-
 # Clip beta to its box, and then move it until each group has its total.
 cdef void make_feasible(Variables* x, const double* totals) noexcept nogil
 
-cdef void rescale(Variables* x, double scale) noexcept nogil  # beta, with its gradient
+# Take a multiple of the solution of a like problem, with its gradient. Return the factor.
+cdef double carry_over(Variables* x, const Variables* last, double total, double last_total) noexcept nogil
 
 # Scale beta toward zero if it is a start that overshoots by far, and return the factor. The totals must be zero.
 cdef double pull_back(Variables* x) noexcept nogil

@@ -3,6 +3,8 @@ from libc.math cimport INFINITY, fabs, isfinite
 
 cdef double ROUNDING = 1e-14  # relative; a total is not chased closer than this
 cdef double OVERSHOOT = 0.4  # scaling by more than this gains less than it loses by freeing the bounded variables
+cdef double MOSTLY_FREE = 1 / 3.0  # of the nonzero variables; with more, a larger C changes the solution little
+cdef double LONGEST_STEP = 100  # the way back from a larger multiple would leave its rounding in the totals
 
 # Adding these to a gradient hides a variable that cannot move that way, without a branch.
 cdef double[4] RISE_BARRIER = [-INFINITY, 0, -INFINITY, 0]
@@ -46,6 +48,19 @@ cdef double pull_back(Variables* x) noexcept nogil:
         linear += x.beta[v] * x.target[v]
         quadratic += x.beta[v] * (x.target[v] - x.gradient[v])
     cdef double scale = max(linear / quadratic, 0) if quadratic > 0 and linear < OVERSHOOT * quadratic else 1
+    rescale(x, scale)
+    return scale
+
+
+cdef double carry_over(Variables* x, const Variables* last, double total, double last_total) noexcept nogil:
+    cdef double scale = total / last_total if last_total else (x.high[0] - x.low[0]) / (last.high[0] - last.low[0])
+    cdef Py_ssize_t v, n_free = 0, n_nonzero = 0
+    for v in range(x.count):
+        x.beta[v], x.gradient[v] = last.beta[v], last.gradient[v] + (x.target[v] - last.target[v])
+        n_free += (last.low[v] < last.beta[v]) & (last.beta[v] < last.high[v])
+        n_nonzero += last.beta[v] != 0
+    if total == 0:  # when the box grows, bounded variables tend to stay at its walls, and free ones where they are
+        scale = min(scale, 1.0 if n_free > MOSTLY_FREE * n_nonzero else LONGEST_STEP)
     rescale(x, scale)
     return scale
 

@@ -137,9 +137,7 @@ class NuRegression(EpsilonRegression):
 def _one_group(samples: Samples, target: Floats, bound: Floats, totals: Floats, tol: float | Floats) -> Problems:
     """Each variable lies between zero and its `bound`, and all are in one group. A row's variables are adjacent."""
     zeros, per_row = np.zeros(len(totals)), len(bound) // len(samples.row)
-    offsets, row = (
-        (samples.offsets, samples.row) if per_row == 1 else (per_row * samples.offsets, samples.row.repeat(per_row))
-    )
+    offsets, row = per_row * samples.offsets, samples.row.repeat(per_row) if per_row > 1 else samples.row
     low, high, group = np.minimum(bound, 0), np.maximum(bound, 0), np.zeros(len(bound), np.uint8)
     return Problems(offsets, row, target, low, high, group, totals, zeros + tol, zeros)
 

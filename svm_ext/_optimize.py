@@ -94,7 +94,7 @@ def _persist(
         elif spent > STALLED_AFTER * spent_at_progress:
             break
         gap = outcome["gap"]
-        nearly_there = gap**3 < outcome["tol"] * last_gap**2  # at this rate, after a run twice as long
+        nearly_there = gap < last_gap and gap * (gap / last_gap) ** 2 < outcome["tol"]  # after a run twice as long
         jumped = not nearly_there and jump(kernel, problem, beta, gradient, outcome, JUMP_BUDGET * patience, team)
         last_gap = 0.0 if jumped else gap
         patience *= GROWTH_AFTER_JUMP if jumped else 2

@@ -78,7 +78,8 @@ class _Path:
     """One kernel, and the last model of each fold on it."""
 
     def __init__(self, spec: KernelSpec, data: Dataset) -> None:
-        self.weightings: dict[int, Floats] = {}
+        self.weightings: dict[int, Floats] = {}  # by fold
+        self.candidates: dict[int, BaseSVM] = {}  # by setting
         self.spec, self.data, self.rows = spec, data, data.rows_by_class(data.sample_weight)
         self.trainer: Trainer | None = None
         self.last: dict[int, tuple[Model, float]] = {}
@@ -101,7 +102,6 @@ class _Path:
         try:
             models = self._solve(settings, folds)
         except Exception as error:
-            self.trainer = None  # a kernel that raised may have left half a row in its cache
             failure = error
         else:
             shared = (perf_counter() - start) / (len(settings) * len(folds))

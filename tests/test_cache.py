@@ -9,6 +9,7 @@ from svm_ext._core.cache import RowCache
 from svm_ext._core.cached import with_cache
 from svm_ext._core.points import Points
 from svm_ext._core.sources import FormulaKernel, FunctionKernel
+from svm_ext._threads import make_team
 
 
 def cache_with_room_for(capacity):
@@ -90,3 +91,20 @@ def test_a_cached_value_is_computed_once(team):
         assert_array_equal(kernel.values(team, rows, columns), K[np.ix_(rows, columns)])
         assert_allclose(kernel.times(team, rows, beta, columns), beta @ K[np.ix_(rows, columns)], atol=1e-12)
     assert computed.max() == 1
+
+
+def test_a_failure_leaves_no_half_filled_rows():
+    K, broken = np.random.default_rng(0).standard_normal((300, 300)), True
+
+    def block(rows, columns):
+        return 1 / 0 if broken else K[np.ix_(rows, columns)]
+
+    source = FunctionKernel(block, 300, 300)
+    source.magnitude = np.ones(300)
+    kernel = with_cache(source, 100 * 300 * 8)
+    with pytest.raises(ZeroDivisionError), make_team(1) as team:
+        kernel.values(team, np.arange(50), np.arange(300))
+    broken = False
+    with make_team(1) as team:
+        for rows, _, columns in [(np.arange(50), None, np.arange(300)), *requests(300)]:
+            assert_array_equal(kernel.values(team, rows, columns), K[np.ix_(rows, columns)])
