@@ -21,6 +21,8 @@ OUTCOME = np.dtype(
 assert OUTCOME.itemsize == sizeof(Outcome)
 
 cdef double BLOCK_MEMORY = 70e6  # bytes for the block matrices, besides what the kernel's cache leaves unused
+cdef double VARIABLE_BYTES = 200  # of which the arrays of the problems and of the solver take this for each variable
+cdef double LEAST_BLOCK_MEMORY = 20e6
 cdef double PROBLEM_COST = 2e4, VARIABLE_COST = 100  # at the least; they decide whether threads start
 cdef Py_ssize_t MOVING = 8  # and at least one variable in so many is expected to move
 
@@ -107,7 +109,8 @@ def solve(Kernel kernel, path, beta, Team team, max_updates, patience, least_upd
     cdef Step* steps = <Step*>reserve(&batch.steps, len(path) * sizeof(Step))
     for p in range(len(path)):
         steps[p] = step_of(path[p])
-    batch.kernel, batch.allowance = kernel, Allowance(BLOCK_MEMORY + kernel.unused_memory, count)
+    memory = max(BLOCK_MEMORY + kernel.unused_memory - VARIABLE_BYTES * beta.shape[1], LEAST_BLOCK_MEMORY)
+    batch.kernel, batch.allowance = kernel, Allowance(memory, count)
     batch.beta, batch.gradient, batch.outcomes = beta, gradient, <Outcome*>&outcome_bytes[0, 0]
     batch.offsets, batch.row, batch.patience = path[0].offsets, path[0].row, patience
     batch.limits.updates, batch.updates_per_variable = max_updates, least_updates

@@ -30,6 +30,7 @@ cdef Py_ssize_t SMALLEST_BLOCK = 192
 cdef double BLOCK_PER_FREE = 2
 cdef double BLOCK_PER_ACTIVE = 1 / 24.0
 cdef double WHOLE_BLOCK = 1.5  # a block takes in all that are active if that is at most this many times larger
+cdef double LARGEST_PART = 48e6  # bytes; more pays only for a whole block, or for dear values
 cdef double BLOCK_GAP = 0.2  # of the whole gap; solving a block further is undone by the next
 cdef int64_t BLOCK_UPDATES = 2  # for each variable, after which the block is chosen again
 cdef int64_t UNPOLLED_VALUES = 200_000_000  # or sooner, since the loop does not look for Ctrl-C
@@ -222,7 +223,9 @@ cdef class Solver:
             size = active.count
         elif self.crawls(found):
             size = min(size, sqrt(QUICK_BLOCK / kernel.loops.itemsize))
-        return active.count if active.count <= min(WHOLE_BLOCK * size, room) else <Py_ssize_t>min(size, room)
+        if active.count <= min(WHOLE_BLOCK * size, room):
+            return active.count
+        return <Py_ssize_t>min(size, room, INFINITY if kernel.few_zeros else sqrt(LARGEST_PART / kernel.loops.itemsize))
 
     cdef int solve_block(self, Kernel kernel, Subset active, const Survey* found) except -1 nogil:
         cdef Py_ssize_t size = self.block_size(kernel, active, found)

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 from timeit import repeat
+from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 import svm_ext
@@ -21,6 +24,17 @@ EXP_TERMS = 16  # vector operations that turn a dot product into an RBF value
 def _resident_megabytes(field: str) -> float:
     line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
     return int(line.split()[1]) / 1024
+
+
+def _share_of_memory_bound(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    """The fit's peak, over cache_size + 4 x the data + the model + 100 MB. It must stay below 1."""
+    if sys.platform != "linux":
+        return np.nan
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _resident_megabytes("VmRSS")
+    model.fit(X, y)
+    arrays = 4 * X.nbytes + model.support_vectors_.nbytes + model.dual_coef_.nbytes
+    return (_resident_megabytes("VmHWM") - before) / (model.cache_size + arrays / 2**20 + 100)
 
 
 class _Once:
@@ -43,14 +57,21 @@ class Scaling(_Once):
         self.model.fit(self.X, self.y)
 
     def track_share_of_memory_bound(self, rows: int, kernel: str) -> float:
-        """The fit's peak, over cache_size + 4 x the data + the model + 100 MB. It must stay below 1."""
-        if sys.platform != "linux":
-            return np.nan
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = _resident_megabytes("VmRSS")
-        model = self.model.fit(self.X, self.y)
-        arrays = 4 * self.X.nbytes + model.support_vectors_.nbytes + model.dual_coef_.nbytes
-        return (_resident_megabytes("VmHWM") - before) / (model.cache_size + arrays / 2**20 + 100)
+        return _share_of_memory_bound(self.model, self.X, self.y)
+
+
+class Memory(_Once):
+    """Few features leave the bound little slack, and a narrow kernel asks for the largest blocks."""
+
+    param_names = ("kind", "cache_size")
+    params = (["SVC", "SVR"], [10, 200])
+
+    def track_share_of_memory_bound(self, kind: str, cache_size: int) -> float:
+        X, y = clusters(300_000, 3)()
+        model = getattr(svm_ext, kind)(gamma=1e6, C=10, max_iter=25_000, cache_size=cache_size)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return _share_of_memory_bound(model, X, y)
 
 
 class Peak(_Once):
