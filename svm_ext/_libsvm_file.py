@@ -2,13 +2,11 @@
 
 import os
 import shutil
-from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import pairwise, repeat
+from itertools import islice
 from math import isfinite
-from operator import contains
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -16,7 +14,9 @@ from uuid import uuid4
 import numpy as np
 import scipy.sparse as sp
 
-from ._types import Data, Floats, Integers
+from ._arrays import dense
+from ._core.model_text import join_vectors, parse_vectors
+from ._types import Data, Floats
 
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 CLASSIFIERS = SVM_TYPES[:2]
@@ -53,22 +53,21 @@ class ModelFile:
         finally:
             draft.unlink(missing_ok=True)
 
-    def _lines(self) -> Iterator[bytes]:
-        for name, values in self.header.items():
-            yield " ".join(map(str, [name, *values])).encode() + b"\n"
+    def _lines(self) -> Iterator[bytes | memoryview]:
+        for name, words in self.header.items():
+            yield " ".join(map(str, [name, *words])).encode() + b"\n"
         yield b"SV\n"
         width, count = self.coefficients.shape
         height = 1 + BATCH_NUMBERS * count // (1 + width * count + self.vectors.nnz)
         for top in range(0, count, height):
             vectors = self.vectors[top : top + height]
             coefficients = _decimals(self.coefficients[:, top : top + height].T.ravel())
-            entries: list[Any] = [None] * (2 * vectors.nnz)
-            entries[::2] = vectors.indices.tolist()
-            is_serial = self.header["kernel_type"] == ["precomputed"]
-            entries[1::2] = vectors.data.astype(int).astype(bytes).tolist() if is_serial else _decimals(vectors.data)
-            for k, (start, stop) in enumerate(pairwise(vectors.indptr.tolist())):
-                own = (b" %d:%b" * (stop - start)) % tuple(entries[2 * start : 2 * stop])
-                yield b" ".join(coefficients[k * width : (k + 1) * width]) + own + b"\n"
+            if self.header["kernel_type"] == ["precomputed"]:
+                values = b"".join(b"%d\n" % serial for serial in vectors.data)
+            else:
+                values = _decimals(vectors.data)
+            indices, bounds = dense(vectors.indices, np.int32), dense(vectors.indptr, np.int32)
+            yield join_vectors(coefficients, width, values, indices, bounds)
 
     @classmethod
     def read(cls, path: str | os.PathLike) -> "ModelFile":
@@ -82,30 +81,30 @@ class ModelFile:
                 raise ValueError(f"{os.fspath(path)}, line {max(lines.number, 1)}: {error!s:.200}") from None
 
 
-def _decimals(values: Floats) -> list[bytes]:
-    """Each value's shortest exact text. SciPy's writer gives it several times sooner than `repr`."""
+def _decimals(values: Floats) -> bytes:
+    """A line for each value, with its shortest exact text. SciPy's writer is several times quicker than `repr`."""
     from scipy.io import mmwrite  # here, since few programs need it
 
     if len(values) == 0:
-        return []
+        return b""
     buffer = BytesIO()
     mmwrite(buffer, values[:, None], symmetry="general")
-    return buffer.getvalue().split()[-len(values) :]
+    return buffer.getvalue().partition(b"\n%d 1\n" % len(values))[2]  # the header ends with the shape
 
 
 class _Lines:
-    """The words of each line that has any."""
+    """The lines that are not blank, and the number of the last one read."""
 
     def __init__(self, file: Iterator[str]) -> None:
         self.file, self.number = file, 0
 
-    def __iter__(self) -> Iterator[list[str]]:
+    def __iter__(self) -> Iterator[str]:
         for line in self.file:
             self.number += 1
-            if words := line.split():
+            if not line.isspace():
                 if not line.endswith("\n"):
                     raise ValueError("the last line has no line end, so the file may have been cut short.")
-                yield words
+                yield line
 
 
 def _integer(least: int) -> Callable[[str], int]:
@@ -118,7 +117,7 @@ def _integer(least: int) -> Callable[[str], int]:
 
 
 def _real(word: str) -> float:
-    if not isfinite(value := float(word[:400])):
+    if "_" in word or not isfinite(value := float(word)):  # Python would read 1_0 as ten
         raise ValueError(f"expected a finite number, got {word[:40]!r}.")
     return value
 
@@ -153,7 +152,7 @@ HEADER: dict[str, tuple[Callable[[str], Any], str | None]] = {
 def _read_header(lines: _Lines) -> dict[str, list]:
     header: dict[str, list] = {}
     spelling = {name.lower(): name for name in HEADER}
-    for first, *words in lines:
+    for first, *words in map(str.split, lines):
         if first.lower() == "sv" and not words:
             _check_header(header)
             return header
@@ -190,46 +189,11 @@ def _check_header(header: dict[str, list]) -> None:
 
 def _read_vectors(lines: _Lines, header: dict[str, list]) -> tuple[Floats, Data]:
     (total,), width = header["total_sv"], header["nr_class"][0] - 1
-    coefficients, pairs, bounds, line_numbers = array("d"), array("d"), [0], array("q")
-    for words in lines:
-        if len(line_numbers) == total:
-            raise ValueError(f"there are more support vectors than total_sv, {total}.")
-        entries = words[width:]
-        parts = ":".join(entries).split(":") if entries else []
-        if len(words) < width or len(parts) != 2 * len(entries) or not all(map(contains, entries, repeat(":"))):
-            raise ValueError(f"expected {width} coefficients and then index:value entries.")
-        if "_" in "".join(words):  # Python would read 1_0 as ten
-            raise ValueError("a number has an underscore in it.")
-        coefficients.extend(map(float, words[:width]))
-        pairs.fromlist(list(map(float, parts)))
-        bounds.append(len(pairs) // 2)
-        line_numbers.append(lines.number)
-
-    table, (index, value) = np.array(coefficients).reshape(-1, width), np.array(pairs).reshape(-1, 2).T
-    for rows, fault in _faults(table, index, value, np.diff(bounds), header["kernel_type"] == ["precomputed"]):
-        if len(rows):
-            lines.number = line_numbers[rows.min()]
-            raise ValueError(fault)
-    if len(table) < total:
-        raise ValueError(f"the file ends after {len(table)} of {total} support vectors.")
-    shape = total, int(index.max(initial=0)) + 1
-    return table.T, sp.csr_array((value.copy(), index.astype(np.int32), bounds), shape=shape)
-
-
-def _faults(
-    coefficients: Floats, index: Floats, value: Floats, lengths: Integers, precomputed: bool
-) -> Iterator[tuple[Integers, str]]:
-    """The support vectors that break each rule."""
-    row = np.arange(len(lengths)).repeat(lengths)
-    wrong = np.r_[(~np.isfinite(coefficients)).nonzero()[0], row[~(np.isfinite(index) & np.isfinite(value))]]
-    yield wrong, "a number is not finite."
-    if precomputed:
-        wrong = np.r_[(lengths != 1).nonzero()[0], row[(index != 0) | ~_is_count(value)]]
-        yield wrong, "with a precomputed kernel the one entry must be 0:serial, counting from 1."
-    else:
-        wrong = np.r_[row[~_is_count(index)], row[1:][(np.diff(row) == 0) & (np.diff(index) <= 0)]]
-        yield wrong, f"the indices must be whole numbers that ascend from 1 to at most {LARGEST_INT}."
-
-
-def _is_count(numbers: Floats) -> np.ndarray:
-    return (numbers >= 1) & (numbers <= LARGEST_INT) & (numbers == numbers.round())
+    parsed = parse_vectors(islice(lines, total), width, header["kernel_type"] == ["precomputed"])
+    coefficients, values, indices, bounds = map(np.asarray, parsed)
+    if len(bounds) <= total:
+        raise ValueError(f"the file ends after {len(bounds) - 1} of {total} support vectors.")
+    if any(lines):
+        raise ValueError(f"there are more support vectors than total_sv, {total}.")
+    shape = total, int(indices.max(initial=0)) + 1
+    return coefficients.reshape(-1, width).T, sp.csr_array((values, indices.astype(np.int32), bounds), shape=shape)

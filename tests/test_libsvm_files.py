@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load_libsvm, save_libsvm
+from svm_ext._libsvm_file import ModelFile
 
 SVM_TYPES = [SVC, NuSVC, OneClassSVM, SVR, NuSVR]  # in the order of LIBSVM's option -s
 KERNEL_TYPES = [*KERNELS, "precomputed"]  # and of -t
@@ -158,6 +159,22 @@ def test_round_trip_loses_nothing(path, kind, store):
     assert_allclose(output(loaded, X), output(model, X), atol=1e-12)
 
 
+@pytest.mark.parametrize("batch", [1, 7, 2**18])
+def test_every_number_keeps_every_bit(path, monkeypatch, batch):
+    monkeypatch.setattr("svm_ext._libsvm_file.BATCH_NUMBERS", batch)
+    random = np.random.default_rng(0)
+    values = np.r_[random.normal(size=300) * 10.0 ** random.integers(-300, 300, 300), 5e-324, np.finfo(float).max]
+    indices = np.tile([1, 9, 10, 99, 100, 2**31 - 1], 51)[: len(values)]
+    vectors = sp.csr_array((values, indices, np.r_[0, 0:301:6, 302, 302]), shape=(53, 2**31))  # two rows are empty
+    header = {"svm_type": ["one_class"], "kernel_type": ["linear"], "nr_class": [2], "total_sv": [53], "rho": [0.1]}
+    ModelFile(header, values[None, -53:], vectors).write(path)
+    loaded = ModelFile.read(path)
+    assert loaded.header == header
+    assert_array_equal(loaded.coefficients, values[None, -53:])
+    for name in "data", "indices", "indptr":
+        assert_array_equal(getattr(loaded.vectors, name), getattr(vectors, name))
+
+
 def test_model_without_support_vectors(path):
     X, y = wave()
     save_libsvm(model := SVR(epsilon=50).fit(X, y), path)
@@ -211,12 +228,13 @@ def test_missing_folder_is_reported_under_the_users_path(path):
     [
         SMALL,
         SMALL.replace("\n", "\r\n"),
+        SMALL.replace("\n", "\r"),
         "\n" + SMALL.replace("\n", "\n \n\n"),
         "\ufeff" + SMALL,
         SMALL.replace(" ", " \t").replace("\n", " \n"),
         SMALL.replace("0.5 1:1", "+5E-1 1:1.0"),
     ],
-    ids=["clean", "CRLF", "blank lines", "BOM", "spaces", "numbers"],
+    ids=["clean", "CRLF", "CR", "blank lines", "BOM", "spaces", "numbers"],
 )
 def test_untidy_file_reads_like_a_clean_one(path, text):
     path.write_bytes(text.encode())
@@ -249,6 +267,7 @@ def test_n_features(path):
         ("2\nrho 1.5\nlabel 8 3\nnr_sv 1 1", "2000000001\nrho 1.5\nlabel 8 3\nnr_sv 2000000000 1", 10),
         ("rho 1.5", "rho nan", 5),
         ("rho 1.5", "rho 1,5", 5),
+        ("rho 1.5", "rho 1_5", 5),
         ("rho 1.5", "rho 1.5 2", 5),
         ("rho 1.5", "rho 1.5\nrho 1.5", 6),
         ("rho 1.5\n", "", 7),
@@ -259,7 +278,8 @@ def test_n_features(path):
         ("0.5 1:1", "1:1", 9),
         ("0.5 1:1", "0.5 0.5 1:1", 9),
         *(("1:1 3:2", entries, 9) for entries in ["3:1 1:2", "1:1 1:2", "0:1", "1.5:1", "1:inf", "1:", "1:2:3 4"]),
-        ("2:4", "99999999999:4", 10),
+        *(("2:4", entry, 10) for entry in ["9" * 11 + ":4", "9" * 30 + ":4", "-2:4", ":4", "2: 4", "2:4\0", "2:1e999"]),
+        ("-0.25 2:4", "-0.25-2:4", 10),
         ("2:4\n", "2:4\n1 1:1\n", 11),
     ],
     ids=lambda value: repr(value)[:24],
@@ -277,9 +297,9 @@ def test_every_truncation_is_noticed(path):
             load_libsvm(path)
 
 
-@pytest.mark.parametrize(("entry", "message"), [("2:4_0", "underscore"), ("2:" + "x" * 5000, "could not convert")])
+@pytest.mark.parametrize(("entry", "message"), [("2:4_0", "'4_0'"), ("2:é", "'é'"), ("2:" + "x" * 5000, "'xxx")])
 def test_a_word_that_is_no_number_gets_a_short_error(path, entry, message):
-    path.write_text(SMALL.replace("2:4", entry))
+    path.write_text(SMALL.replace("2:4", entry), encoding="utf-8")
     with pytest.raises(ValueError, match=f"line 10: .*{message}") as error:
         load_libsvm(path)
     assert len(str(error.value)) < len(str(path)) + 250

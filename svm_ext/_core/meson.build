@@ -25,8 +25,8 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 
 modules = {}
 foreach name : [
-  'batch', 'block', 'cache', 'cached', 'copies', 'expansion', 'gradient', 'kernel', 'points',
-  'probability', 'readouts', 'simd', 'solver', 'sources', 'team', 'variables', 'working_set',
+  'batch', 'block', 'cache', 'cached', 'copies', 'expansion', 'gradient', 'kernel', 'model_text',
+  'points', 'probability', 'readouts', 'simd', 'solver', 'sources', 'team', 'variables', 'working_set',
 ]
   modules += {name: [name, []]}
 endforeach
