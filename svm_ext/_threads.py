@@ -11,6 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from ._core.team import Team
 
+MOST_PER_CORE = 4  # threads; more would change no result, and only wait for each other
+
 
 def make_team(n_jobs: int | None) -> Team:
     return Team(partial(count_threads, n_jobs))
@@ -18,11 +20,9 @@ def make_team(n_jobs: int | None) -> Team:
 
 def count_threads(n_jobs: int | None) -> int:
     """Negative numbers count back from all cores, as in joblib. None also respects the surroundings."""
-    if n_jobs is not None and n_jobs > 0:
-        return n_jobs
     cores = _count_cores(frozenset(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None)
     if n_jobs is not None:
-        return max(1, cores + 1 + n_jobs)
+        return min(n_jobs, MOST_PER_CORE * cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:  # joblib's process workers receive their share this way
         return min(cores, int(limit))

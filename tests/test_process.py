@@ -185,6 +185,7 @@ def test_fork_after_and_during_a_threaded_fit(python):
         (None, "0", CORES),
         (None, "many", CORES),
         (3, "1", 3),
+        (10**10, "", 4 * CORES),
         (-1, "1", CORES),
         (-2, "", max(1, CORES - 1)),
         (-9999, "", 1),
