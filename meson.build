@@ -7,11 +7,15 @@ project(
 
 py = import('python').find_installation(pure: false)
 
+subdir('svm_ext/_core')
+
+build_files = ['_core/meson.build']
+foreach layer : layers.keys()
+  build_files += '_core' / layer / 'meson.build'
+endforeach
 install_subdir(
   'svm_ext',
   install_dir: py.get_install_dir(),
   install_tag: 'python-runtime',
-  exclude_files: ['_core/meson.build'],
-  exclude_directories: ['__pycache__', '_core/__pycache__'],
+  exclude_files: build_files,
 )
-subdir('svm_ext/_core')

@@ -3,20 +3,19 @@
 from importlib import import_module, metadata, util
 from typing import TYPE_CHECKING, Any
 
-if util.find_spec("svm_ext._core.simd") is None:
+if util.find_spec("svm_ext._core.simd.loops") is None:
     raise ImportError(
         f"svm_ext was imported from its source tree, {__path__[0]}, which has no compiled core. Install it with "
         "`pip install .`, and then run Python from another directory."
     )
 
-from ._classifiers import SVC, NuSVC
 from ._config import show_config
 from ._diagnose import Diagnosis, diagnose
-from ._libsvm import load_libsvm, save_libsvm
-from ._one_class import OneClassSVM
-from ._regressors import SVR, NuSVR
-from ._search import SVMGridSearchCV
-from ._weights import max_feasible_nu
+from ._estimators.classifiers import SVC, NuSVC, max_feasible_nu
+from ._estimators.one_class import OneClassSVM
+from ._estimators.regressors import SVR, NuSVR
+from ._io.libsvm import load_libsvm, save_libsvm
+from ._search.grid_search import SVMGridSearchCV
 
 if TYPE_CHECKING:
     from . import plot as plot

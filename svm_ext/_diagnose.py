@@ -14,18 +14,18 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from ._arrays import dense, take
-from ._base import BaseSVM
-from ._dataset import Dataset
-from ._formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
-from ._pairs import class_pairs, coefficient_row, functions_of, public_sign
-from ._parameters import check_parameters
-from ._pipelines import final_svm, transformed
-from ._predictor import predictor_of
-from ._types import Data, Floats, Integers
-from ._validation import check_features
+from ._estimators.pipelines import final_svm, transformed
+from ._estimators.validation import check_features
+from ._model.model import Model
+from ._model.predictor import predictor_of
+from ._training.dataset import Dataset
+from ._training.formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
+from ._utils.arrays import dense, take
+from ._utils.pairs import class_pairs, column_for, other_classes, pair_number, public_sign
+from ._utils.threads import thread_pool
+from ._utils.types import Data, Floats, Integers
 
-AT_BOUND = 1e-9  # relative; covers the rounding in NuSVC's rescaled coefficients
+AT_BOUND = 1e-9  # This share of a bound covers the rounding in NuSVC's rescaled coefficients.
 PLACES = np.array(["outside", "on", "bound"])
 
 
@@ -95,7 +95,7 @@ class _Entry(NamedTuple):
     y: Floats
     weight: Floats
     beta: Floats
-    value: Floats  # of the decision function
+    value: Floats  # This is the decision function.
     intercept: float
 
 
@@ -122,92 +122,94 @@ def diagnose(model: Any, X: Data, y: ArrayLike | None = None, sample_weight: Arr
       0 / 1   0.125  0.125        0             4        2   2      0
     """
     svm = final_svm(model)
-    svm._check_fitted()
-    check_parameters(type(svm).__name__, vars(svm))
-    if type(svm._formulation()) not in TERMS:
+    fitted = svm._fitted_model()
+    if svm._formulation not in TERMS:
         raise TypeError(f"diagnose does not know the problem that {type(svm).__name__} solves.")
-    twin = clone(svm)  # checks the data as `fit` does, and leaves the model alone
-    data = twin._check(check_features(svm, transformed(model, X), svm.kernel, reset=False), y, sample_weight)
-    _check_same_data(svm, data)
-    found = [_measure(svm, entry) for entry in _entries(svm, data, twin._weigh(data, data.sample_weight))]
+    if not fitted.was_trained_here:
+        raise ValueError("A model from a LIBSVM file cannot be diagnosed: the file holds neither C nor the rows.")
+    X = check_features(svm, transformed(model, X), fitted.kernel.kind, reset=False)
+    # A twin checks the data as `fit` did, and leaves the estimator alone.
+    data = clone(svm).set_params(kernel=fitted.kernel.kind)._dataset(X, y, sample_weight)
+    _check_same_data(fitted, data)
+    problem = svm._formulation(**fitted.hyperparameters)
+    found = [_measure(problem, entry) for entry in _entries(fitted, data, svm.n_jobs)]
     by_name = {name: [entry[name] for entry in found] for name in found[0]}
     fields: dict[str, Any] = {k: v if k in ("rows", "slack", "place") else np.array(v) for k, v in by_name.items()}
     fields["epsilon"] = by_name["epsilon"][0]
     pairs = None if data.classes is None else list(map(tuple, data.classes[class_pairs(data.n_classes)].tolist()))
-    return Diagnosis(pairs=pairs, nu=getattr(svm, "nu", None), **fields)
+    return Diagnosis(pairs=pairs, nu=fitted.hyperparameters.get("nu"), **fields)
 
 
-def _check_same_data(svm: BaseSVM, data: Dataset) -> None:
-    if np.isnan(svm.kkt_gap_).any():
-        raise ValueError("A model from a LIBSVM file cannot be diagnosed: the file holds neither C nor the rows.")
-    same = len(data.label) == svm.shape_fit_[0] and np.array_equal(data.classes, getattr(svm, "classes_", None))  # type: ignore[arg-type]
-    same = same and np.array_equal(data.label[svm.support_], np.arange(data.n_classes).repeat(svm.n_support_))
-    if same and svm.support_vectors_.size:  # a Pipeline's transform may round otherwise than its fit_transform
-        given, kept = data.X[svm.support_], svm.support_vectors_
+def _check_same_data(model: Model, data: Dataset) -> None:
+    same = len(data.label) == model.shape_fit[0] and np.array_equal(np.asarray(data.classes), model.classes)
+    same = same and np.array_equal(data.label[model.support], np.arange(data.n_classes).repeat(model.n_support))
+    if same and model.support_vectors.size:  # A Pipeline's transform may round otherwise than its fit_transform.
+        given, kept = data.X[model.support], model.support_vectors
         given, kept = (given, kept) if sp.issparse(given) and sp.issparse(kept) else (dense(given), dense(kept))
         same = abs(given - kept).max() <= 1e-4 * abs(kept).max()
     if not same:
         raise ValueError("X and y must be the data on which the model was fitted, in the same order.")
 
 
-def _entries(svm: BaseSVM, data: Dataset, weight: Floats) -> Iterator[_Entry]:
-    functions, flip = functions_of(data.n_classes), public_sign(data.n_classes)
-    members = [(data.label == c).nonzero()[0] for c in range(data.n_classes)]
-    coefficients, values = np.zeros((2, functions.shape[1], len(weight)))
-    coefficients[:, svm.support_] = dense(svm.dual_coef_)
-    with svm._team() as team:
-        predictor = predictor_of(svm, team)
-        for own, rows in zip(functions, members, strict=True):
-            X = take(data.X, rows) if data.n_classes > 1 else data.X
-            values[:, rows] = predictor.values(X, team, own).T
-    for function, pair in enumerate(class_pairs(data.n_classes)):
-        rows = np.sort(np.concatenate([members[c] for c in pair]))
-        is_first = data.label[rows] == pair[0]
-        line = coefficient_row(data.n_classes, function, data.label[rows])
-        y = flip * np.where(is_first, 1.0, -1.0) if data.target is None else data.target[rows]
-        yield _Entry(rows, y, weight[rows], coefficients[line, rows], values[line, rows], svm.intercept_[function])
+def _entries(model: Model, data: Dataset, n_jobs: int | None) -> Iterator[_Entry]:
+    n_classes = data.n_classes
+    weight = data.sample_weight * (1 if data.classes is None else model.class_weight[data.label])
+    members = [(data.label == c).nonzero()[0] for c in range(n_classes)]
+    coefficients, values = np.zeros((2, len(weight), max(1, n_classes - 1)))
+    coefficients[model.support] = model.coefficients()
+    with thread_pool(1 if callable(model.kernel.kind) else n_jobs) as pool:
+        for own, rows in enumerate(members):
+            functions = pair_number(own, other_classes(own, n_classes), n_classes)
+            X = take(data.X, rows) if n_classes > 1 else data.X
+            values[rows] = predictor_of(model, pool).values(X, pool, functions)
+    for (first, second), intercept in zip(class_pairs(n_classes), model.intercept, strict=True):
+        rows = np.union1d(members[first], members[second])
+        own = data.label[rows]
+        column = column_for(own, first + second - own)
+        y = public_sign(n_classes) * np.where(own == first, 1.0, -1.0) if data.target is None else data.target[rows]
+        yield _Entry(rows, y, weight[rows], coefficients[rows, column], values[rows, column], intercept)
 
 
 class _Terms(NamedTuple):
     """What differs between the formulations."""
 
-    price: float  # of a unit of slack
-    miss: Floats  # by how much each row misses its target; negative if it has room
+    C: float  # This is the factor on the slack.
+    miss: Floats  # Each row misses its target by so much, which is negative if it has some to spare.
     gap: float
-    linear_dual: float  # the objectives' terms besides ||w||^2 / 2 and the slack
+    linear_dual: float  # These are the objectives' terms besides ||w||^2 / 2 and the slack.
     linear_primal: float = 0.0
     epsilon: float | None = None
 
 
-def _classification(svm: Any, entry: _Entry) -> _Terms:
+def _classification(problem: Any, entry: _Entry) -> _Terms:
     _, y, weight, beta, value, _ = entry
-    if hasattr(svm, "C") or not beta.any():
-        price = getattr(svm, "C", 1.0)
-        top, bottom = _extremes(y - value, beta, y * _bounds(price, weight))
-        return _Terms(price, 1 - y * value, top - bottom, float(beta @ y))
-    price = abs(beta).sum() / (svm.nu * weight.sum())
-    ends = [_extremes(-value[own], beta[own], (y * price * weight)[own]) for own in (y > 0, y < 0)]
-    return _Terms(price, 1 - y * value, max(top - bottom for top, bottom in ends) / price, float(beta @ y))
+    if hasattr(problem, "C") or not beta.any():
+        C = getattr(problem, "C", 1.0)
+        top, bottom = _extremes(y - value, beta, y * _bounds(C, weight))
+        return _Terms(C, 1 - y * value, top - bottom, float(beta @ y))
+    C = abs(beta).sum() / (problem.nu * weight.sum())
+    ends = [_extremes(-value[own], beta[own], (y * C * weight)[own]) for own in (y > 0, y < 0)]
+    return _Terms(C, 1 - y * value, max(top - bottom for top, bottom in ends) / C, float(beta @ y))
 
 
-def _one_class(svm: Any, entry: _Entry) -> _Terms:
+def _one_class(problem: Any, entry: _Entry) -> _Terms:
     top, bottom = _extremes(-entry.value, entry.beta, entry.weight)
     return _Terms(1.0, -entry.value, top - bottom, 0.0, entry.intercept * entry.beta.sum())
 
 
-def _regression(svm: Any, entry: _Entry) -> _Terms:
+def _regression(problem: Any, entry: _Entry) -> _Terms:
     _, y, weight, beta, value, _ = entry
-    bounds, pull, error = _bounds(svm.C, weight), abs(beta).sum(), y - value
+    bounds, total, error = _bounds(problem.C, weight), abs(beta).sum(), y - value
     up, down = _extremes(error, np.maximum(beta, 0), bounds), _extremes(error, np.minimum(beta, 0), -bounds)
-    if hasattr(svm, "nu") and pull >= svm.nu * bounds.sum() * (1 - AT_BOUND):
+    if hasattr(problem, "nu") and total >= problem.nu * bounds.sum() * (1 - AT_BOUND):
         epsilon = max(0.0, fmean(filter(isfinite, up)))
         gap = max(up[0] - up[1], down[0] - down[1])
-        return _Terms(svm.C, abs(error) - epsilon, gap, float(beta @ y), epsilon * pull, epsilon)
-    # NuSVR comes here with pull to spare. Its tube then has no width, and its two groups, which
+        return _Terms(problem.C, abs(error) - epsilon, gap, float(beta @ y), epsilon * total, epsilon)
+    # NuSVR comes here with coefficients to spare. Its tube then has no width, and its two groups, which
     # overlap, may each have half of this gap.
-    epsilon, groups = getattr(svm, "epsilon", 0.0), 1 + hasattr(svm, "nu")
+    epsilon, groups = getattr(problem, "epsilon", 0.0), 1 + hasattr(problem, "nu")
     gap = max(up[0] - epsilon, down[0] + epsilon) - min(up[1] - epsilon, down[1] + epsilon)
-    return _Terms(svm.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * pull, 0.0, epsilon)
+    return _Terms(problem.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * total, 0.0, epsilon)
 
 
 TERMS: dict[type, Callable[[Any, _Entry], _Terms]] = {
@@ -219,12 +221,12 @@ TERMS: dict[type, Callable[[Any, _Entry], _Terms]] = {
 }
 
 
-def _measure(svm: BaseSVM, entry: _Entry) -> dict[str, Any]:
-    terms = TERMS[type(svm._formulation())](svm, entry)
+def _measure(problem: Any, entry: _Entry) -> dict[str, Any]:
+    terms = TERMS[type(problem)](problem, entry)
     rows, _, weight, beta, value, intercept = entry
     squared_norm, slack = max(0.0, float(beta @ (value - intercept))), np.maximum(terms.miss, 0)
-    loss = terms.price * (weight @ slack) if terms.price < np.inf else 0  # a hard margin's slack is within tol
-    place = (beta != 0) * (1 + (abs(beta) >= _bounds(terms.price, weight) * (1 - AT_BOUND)))
+    loss = terms.C * (weight @ slack) if np.inf > terms.C else 0  # A hard margin's slack is within tol.
+    place = (beta != 0) * (1 + (abs(beta) >= _bounds(terms.C, weight) * (1 - AT_BOUND)))
     return {
         "primal_objective": squared_norm / 2 + loss + terms.linear_primal,
         "dual_objective": terms.linear_dual - squared_norm / 2,
@@ -239,12 +241,12 @@ def _measure(svm: BaseSVM, entry: _Entry) -> dict[str, Any]:
     }
 
 
-def _bounds(price: float, weight: Floats) -> Floats:
-    return np.multiply(price, weight, out=np.zeros(len(weight)), where=weight > 0)
+def _bounds(C: float, weight: Floats) -> Floats:
+    return np.multiply(C, weight, out=np.zeros(len(weight)), where=weight > 0)
 
 
-def _extremes(gradient: Floats, beta: Floats, bound: Floats) -> tuple[float, float]:
-    """The largest gradient that can rise and the least that can fall, between zero and a signed bound."""
+def _extremes(residual: Floats, beta: Floats, bound: Floats) -> tuple[float, float]:
+    """Return the largest residual in I_up and the least in I_low, for variables between zero and a signed bound."""
     can_grow, can_shrink = abs(beta) < abs(bound) * (1 - AT_BOUND), beta != 0
-    rises, falls = np.where(bound > 0, can_grow, can_shrink), np.where(bound > 0, can_shrink, can_grow)
-    return float(gradient[rises].max(initial=-np.inf)), float(gradient[falls].min(initial=np.inf))
+    in_up, in_low = np.where(bound > 0, can_grow, can_shrink), np.where(bound > 0, can_shrink, can_grow)
+    return float(residual[in_up].max(initial=-np.inf)), float(residual[in_low].min(initial=np.inf))

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import dense
 from ._diagnose import diagnose
-from ._pipelines import final_svm
-from ._types import Data, Floats, Integers
+from ._estimators.pipelines import final_svm
+from ._utils.arrays import dense
+from ._utils.types import Data, Floats, Integers
 
 try:
     import matplotlib.pyplot as plt
@@ -23,13 +23,13 @@ except ImportError as error:
 
 __all__ = ["margin", "search", "tube"]
 
-GRID_POINTS = 300  # along each axis
-PADDING = 0.08  # of the data's range, on each side
-MOST_NAMED_CLASSES = 10  # in the legend; also the number of colours that are easily told apart
+GRID_POINTS = 300  # The decision function is evaluated at so many points along each axis.
+PADDING = 0.08  # This share of the data's range is added on each side.
+MOST_NAMED_CLASSES = 10  # No more colours than this are easily told apart, or named in a legend.
 MOST_TICKS = 12
-DOT_AREA = 22  # in square points
-UNCROWDED_ROWS = 250  # more rows share the ink of this many
-CHARACTERS_PER_INCH = 13  # at the small font size
+DOT_AREA = 22  # This is in square points.
+UNCROWDED_ROWS = 250  # More rows than this share the ink of so many.
+CHARACTERS_PER_INCH = 13  # This holds at the small font size.
 
 
 def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
@@ -181,7 +181,7 @@ def search(
         for (row, column), text in texts.items():
             colour = "black" if scores[row, column] > np.mean(image.get_clim()) else "white"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small")
-    best = np.nanargmax(means)  # the first of equals, as in best_params_
+    best = np.nanargmax(means)  # Of equal scores the first wins, as in best_params_.
     corner = column_of[best] - 0.5, row_of[best] - 0.5
     ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="red", linewidth=2, clip_on=False, zorder=3))
     return ax
@@ -191,7 +191,7 @@ def _scale(values: list[Any]) -> tuple[list[str], Integers]:
     """A tick for each distinct value, with the numbers last and ascending, and each value's place among them."""
     keys: list[Any] = [v if isinstance(v, Real) and not isinstance(v, bool) else _literal(v) for v in values]
     distinct = sorted(dict.fromkeys(keys), key=lambda key: -np.inf if isinstance(key, str) else key)
-    for digits in range(4, 18):  # as few as tell the numbers apart
+    for digits in range(4, 18):  # Use as few digits as tell the numbers apart.
         ticks = [key if isinstance(key, str) else f"{key:.{digits}g}" for key in distinct]
         if len(set(ticks)) == len(ticks):
             break
@@ -199,16 +199,15 @@ def _scale(values: list[Any]) -> tuple[list[str], Integers]:
 
 
 def _points(model: Any, X: Data, n_features: int) -> Floats:
-    svm = final_svm(model)
-    svm._check_fitted()
-    if svm.kernel == "precomputed":
+    fitted = final_svm(model)._fitted_model()
+    if fitted.kernel.kind == "precomputed":
         raise ValueError("A precomputed kernel cannot be evaluated between the training points, so it cannot be drawn.")
-    if np.isnan(svm.kkt_gap_).any():
+    if not fitted.was_trained_here:
         raise ValueError("A model from a LIBSVM file cannot be drawn: the file does not say which rows support it.")
     if np.shape(X)[1:] != (n_features,):
         raise ValueError(f"This picture needs X of shape (n_samples, {n_features}), got {np.shape(X)}.")
-    if np.shape(X)[0] != svm.shape_fit_[0]:
-        raise ValueError(f"X must be the training data, which had {svm.shape_fit_[0]} rows, got {np.shape(X)[0]}.")
+    if np.shape(X)[0] != fitted.shape_fit[0]:
+        raise ValueError(f"X must be the training data, which had {fitted.shape_fit[0]} rows, got {np.shape(X)[0]}.")
     return dense(X)
 
 
@@ -234,7 +233,7 @@ def _ring(ax: Axes, points: Floats, area: float) -> Artist:
 def _legend(ax: Axes, handles: list[Artist], names: list[Any], area: float) -> None:
     legend = ax.legend(handles, ["name"] * len(names), fontsize="small", markerscale=np.sqrt(DOT_AREA / area))
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(_literal(name))  # afterwards, because matplotlib before 3.10 drops a name like "_other"
+        text.set_text(_literal(name))  # Before 3.10, `legend` itself would drop a name like "_other".
 
 
 def _literal(text: object) -> str:

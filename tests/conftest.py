@@ -13,22 +13,22 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture
-def team():
-    from svm_ext._threads import make_team
+def pool():
+    from svm_ext._utils.threads import thread_pool
 
-    with make_team(2) as team:
-        yield team
+    with thread_pool(2) as pool:
+        yield pool
 
 
 @pytest.fixture
 def tiled_callables(monkeypatch):
     """Ask a callable kernel for tiles from 100 rows on, as large fits do."""
-    monkeypatch.setattr("svm_ext._kernels.ONE_CALL", 100**2)
+    monkeypatch.setattr("svm_ext._kernels.user.ONE_CALL", 100**2)
 
 
 @pytest.fixture(params=["avx512", "avx2", "baseline"])
 def instruction_set(request):
-    from svm_ext._core import simd
+    from svm_ext._core.simd import loops as simd
 
     if request.param not in simd.available():
         pytest.skip(f"this processor has no {request.param}")

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, diagnose, load_libsvm, save_libsvm
-from svm_ext._formulations import EpsilonRegression
+from svm_ext._training.formulations import EpsilonRegression
 
 TIGHT = {"gamma": 0.5, "tol": 1e-8}
 WEIGHT = np.random.default_rng(0).integers(0, 4, 120) * 1.0

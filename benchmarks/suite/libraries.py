@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import svm_ext
-from svm_ext._core import simd
+from svm_ext._core.simd import loops as simd
 
 MODULES = {
     "svm_ext": "svm_ext",

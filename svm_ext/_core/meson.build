@@ -4,13 +4,12 @@ fs = import('fs')
 cc = meson.get_compiler('c')
 src = meson.project_source_root() / 'src'
 
-# Cython finds a .pxd by its module's full name, so they are copied to that path in the build tree.
+# Each layer lists its modules. Cython finds a .pxd by its module's full name, so each layer also copies
+# those to that path in the build tree.
+layers = {}
 contracts = []
-foreach name : [
-  'block', 'buffer', 'cache', 'expansion', 'formulas', 'gradient', 'kernel', 'platform',
-  'points', 'simd', 'solver', 'team', 'variables', 'vector', 'working_set',
-]
-  contracts += fs.copyfile(src / name + '.pxd')
+foreach layer : ['runtime', 'simd', 'linalg', 'kernels', 'solver', 'training', 'prediction', 'io']
+  subdir(layer)
 endforeach
 
 # A sanitized build also checks every index into a typed array.
@@ -23,12 +22,12 @@ directives = ','.join(
 # Multiply-adds are fused only where the source says so; results then do not depend on inlining.
 c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
 
+# A module has a layer, a source file and some flags of its own.
 modules = {}
-foreach name : [
-  'batch', 'block', 'cache', 'cached', 'copies', 'expansion', 'gradient', 'kernel', 'model_text',
-  'points', 'probability', 'readouts', 'simd', 'solver', 'sources', 'team', 'variables', 'working_set',
-]
-  modules += {name: [name, []]}
+foreach layer, names : layers
+  foreach name : names
+    modules += {name: [layer, name, []]}
+  endforeach
 endforeach
 
 instruction_sets = {'baseline': []}
@@ -38,28 +37,29 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 foreach name, flags : instruction_sets
   modules += {
-    f'loops_@name@_float32': ['loops', flags],
-    f'loops_@name@_float64': ['loops', flags + '-DSVM_EXT_DOUBLE'],
+    f'@name@_float32': ['simd', 'target', flags],
+    f'@name@_float64': ['simd', 'target', flags + '-DSVM_EXT_DOUBLE'],
   }
 endforeach
 
-foreach name, recipe : modules
+foreach name, module : modules
+  layer = module[0]
   translated = custom_target(
-    input: src / recipe[0] + '.pyx',
+    input: src / layer / module[1] + '.pyx',
     output: name + '.c',
     depfile: name + '.c.dep',
     depends: contracts,
     command: [
       meson.get_compiler('cython').cmd_array(), '-3', '--depfile', '--fast-fail', '-X', directives,
-      '-I', meson.project_build_root(), '--module-name', 'svm_ext._core.' + name, '@INPUT@', '-o', '@OUTPUT@',
+      '-I', meson.project_build_root(), '--module-name', f'svm_ext._core.@layer@.@name@', '@INPUT@', '-o', '@OUTPUT@',
     ],
   )
   py.extension_module(
     name, translated,
-    c_args: c_args + recipe[1],
-    include_directories: '../../src',
+    c_args: c_args + module[2],
+    include_directories: ['../../src/runtime', '../../src/simd'],
     dependencies: cc.find_library('m', required: false),
     install: true,
-    subdir: 'svm_ext/_core',
+    subdir: 'svm_ext/_core' / layer,
   )
 endforeach

@@ -1,0 +1,116 @@
+from libc.string cimport memcpy, memset
+
+from ..runtime.buffer cimport Buffer, carve, ceil_div, data_of, reserve, round_up
+from ..runtime.costs cimport row_product_cost
+from ..runtime.thread_pool cimport PANEL_POSTINGS, PANEL_VALUES, ThreadPool, parallel_for
+from ..simd.formulas cimport kinds_by_name, term_of
+from ..simd.loops cimport PADDING, Postings, loops_for
+
+import numpy as np
+
+
+cdef enum:
+    WIDEST_PANEL = 2048  # With more points, a row of results falls out of the first-level cache.
+    LARGEST_LINES = 1 << 20  # The lines of a widened panel stay within so many bytes, and in the second-level cache.
+
+
+cdef class Points:
+    """Point i is `values[start[i]:stop[i]]`. If it is sparse, its `features` there must ascend."""
+
+    def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0):
+        cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
+        cdef const int64_t[::1] starts = start, stops = stop
+        self.values, self.features, self.start, self.stop = values, features, start, stop
+        self.count, self.n_features, self.n_common = len(start), n_features, n_common
+        self.loops = loops_for(values.itemsize)
+        self.rows = Rows(data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common)
+        self.mean_length = count_values(self, len(values)) / max(1.0, self.count)
+        if features is not None:
+            self.mean_rare = find_rare_features(self) / max(1.0, self.count)
+
+        # Every row starts a list for each of its rare features, so lists need a wider panel to pay.
+        self.panel_width = self.loops.panel_width
+        widest = min(WIDEST_PANEL, LARGEST_LINES // (1 + n_common * values.itemsize)) if self.mean_rare > 1 else 0
+        while 2 * self.panel_width <= widest:
+            self.panel_width *= 2
+
+    cdef int pack(
+        self, Worker* worker, Term term, const index* members, Py_ssize_t count, Panel* panel
+    ) except -1 nogil:
+        cdef size_t n_lines = 1 + self.n_features, n_listed = 0, table_size = self.n_features * sizeof(Postings)
+        cdef Buffer* table = &worker.scratch[<int>PANEL_POSTINGS]
+        if self.rows.features:
+            n_lines = 1 + self.n_common
+            for c in range(count):
+                n_listed += self.rows.stop[members[c]] - self.rows.middle[members[c]]
+            if table.size < table_size:
+                memset(reserve(table, table_size), 0, table_size)
+        cdef size_t line_bytes = n_lines * round_up(count, self.loops.lanes) * self.loops.itemsize
+        cdef size_t size = line_bytes + round_up(n_listed, PADDING) * (self.loops.itemsize + sizeof(index)) + 64
+        cdef char* memory = <char*>reserve(&worker.scratch[<int>PANEL_VALUES], size)
+        panel[0] = Panel(&self.rows, members, count, term, NULL, <Postings*>table.data, NULL, NULL)
+        panel.values = carve(&memory, line_bytes)
+        panel.listed_values = carve(&memory, n_listed * self.loops.itemsize)
+        panel.listed_members = <index*>memory
+        self.loops.pack(panel)
+        return 0
+
+    def measure(self, str kind, ThreadPool pool):
+        """Compute the norms for this kind of kernel. Points need them to serve as a kernel's rows."""
+        norms = np.empty(self.count, self.values.dtype)
+        cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
+        cdef Measuring job = Measuring(<void*>self, term_of(kinds_by_name()[kind]), <char*>data_of(norm_bytes))
+        cdef double cost = PADDING * row_product_cost(self.mean_length)
+        self.rows.norms = NULL
+        with nogil:
+            parallel_for(&pool.caller, measure_points, &job, ceil_div(self.count, PADDING), cost)
+        self.norms = norms
+        self.rows.norms = job.norms
+
+
+cdef Py_ssize_t count_values(Points points, Py_ssize_t size) except -1:
+    cdef Py_ssize_t i, total = 0
+    for i in range(points.count):
+        if not 0 <= points.rows.start[i] <= points.rows.stop[i] <= size:
+            raise ValueError("A row lies outside the array of values.")
+        total += points.rows.stop[i] - points.rows.start[i]
+    return total
+
+
+cdef Py_ssize_t find_rare_features(Points points) except -1:
+    """Note where each row's rare features begin, and return the number of their values."""
+    cdef const index[::1] features = points.features
+    cdef Py_ssize_t i, total = 0
+    cdef int64_t k
+    points.middle = np.empty(points.count, np.int64)
+    points.rows.features = data_of(features)
+    points.rows.middle = data_of(points.middle)
+    for i in range(points.count):
+        k = points.rows.stop[i]
+        while k > points.rows.start[i] and features[k - 1] >= points.n_common:
+            k -= 1
+        points.middle[i] = k
+        total += points.rows.stop[i] - k
+    return total
+
+
+cdef struct Measuring:
+    void* points
+    Term term
+    char* norms
+
+
+cdef int measure_points(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef Measuring* job = <Measuring*>context
+    cdef const Loops* loops = (<Points>job.points).loops
+    cdef index members[PADDING]
+    cdef Panel panel
+    cdef Py_ssize_t piece, i, count
+    for piece in range(first, stop):
+        count = min(<Py_ssize_t>PADDING, (<Points>job.points).count - piece * PADDING)
+        for i in range(count):
+            members[i] = piece * PADDING + i
+        (<Points>job.points).pack(worker, job.term, members, count, &panel)
+        memcpy(job.norms + piece * PADDING * loops.itemsize, panel.values, count * loops.itemsize)
+        loops.unpack(&panel)
+    return 0

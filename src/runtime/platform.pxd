@@ -1,0 +1,9 @@
+cdef extern from "platform.h" nogil:
+    Py_ssize_t atomic_read(Py_ssize_t* counter)
+    Py_ssize_t atomic_add(Py_ssize_t* counter, Py_ssize_t step)  # It returns the old value.
+    bint cpu_has_avx2()
+    bint cpu_has_avx512()
+    double clock_seconds()
+    void yield_processor()
+    void sleep_seconds(double seconds)
+    void* allocate_aligned(size_t bytes)

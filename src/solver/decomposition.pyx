@@ -1,0 +1,186 @@
+from libc.math cimport INFINITY, ceil, sqrt
+
+from ..runtime.buffer cimport release, reserve
+from ..runtime.costs cimport pair_update_cost, scan_cost
+from ..runtime.platform cimport atomic_add
+from ..runtime.thread_pool cimport check_interrupt
+from .variables cimport find_extremes, is_free, shrink, without
+from .working_set cimport select_working_set
+
+# A working set has room for twice the free variables, and for this share of the active ones,
+# which keeps the scans of those a small part of a round.
+cdef double ACTIVE_SHARE = 1 / 24.0
+# It takes all active variables if those are at most this many times as many.
+cdef double WHOLE_ACTIVE_SET = 1.5
+# It is solved to this share of the whole gap, because the next one would undo anything finer.
+cdef double SUBPROBLEM_GAP = 0.2
+# It is selected anew after so many updates for each of its variables.
+cdef int64_t SUBPROBLEM_UPDATES = 10
+
+# If the kernel is ill-conditioned, the pair updates take the time. The matrix then stays within so many bytes,
+# and so in the processor's cache. Each step also overshoots, as in successive over-relaxation.
+cdef double CACHED_MATRIX = 8e6
+cdef double RELAXATION = 1.5
+
+# An inner descent starts when fewer than this share of the active variables are in a violating pair.
+cdef double SHRINK_BELOW = 0.7
+# The stacks hold all variables, the verified ones, a geometric series of active sets, and a scratch list.
+cdef Py_ssize_t STACK_DEPTH = 2 + <Py_ssize_t>ceil(1 / (1 - SHRINK_BELOW))
+assert STACK_DEPTH >= 4, "decomposition.pxd promises four values for each variable"
+# An inner descent may cost this many times as much as the update of the variables that it leaves out.
+cdef double WORK_BEFORE_UNSHRINKING = 3
+
+# A float32 descent aims at this share of the tolerance, so that most fits need no float64 descent.
+cdef double FLOAT32_GOAL = 0.8
+
+
+cdef class Decomposition:
+    def __cinit__(self, Options options, Residuals residuals, StoppingRule rule, Subproblem subproblem, progress):
+        self.options = options
+        self.residuals = residuals
+        self.rule = rule
+        self.subproblem = subproblem
+        self.progress = progress
+
+    def __dealloc__(self):
+        release(&self.stacks)
+
+    cdef int attach(self, Worker* worker, Variables* x) except -1 nogil:
+        cdef Py_ssize_t v, length = STACK_DEPTH * x.count
+        self.worker = worker
+        self.x = x
+        self.updates = 0
+        self.subproblem_work = self.typical_magnitude = 0
+        self.values_top = <double*>reserve(&self.stacks, length * (sizeof(double) + sizeof(index)))
+        self.everything = Subset(<index*>(self.values_top + length), x.count)
+        self.members_top = self.everything.members + x.count
+        self.members_end = self.everything.members + length
+        for v in range(x.count):
+            self.everything.members[v] = v
+        return self.residuals.attach(worker, x)
+
+    cdef double work(self) noexcept nogil:
+        return self.subproblem_work + self.residuals.work
+
+    cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil:
+        if kernel.loops.itemsize == sizeof(double):
+            return self.rule.goal(extremes)
+        cdef double noise = kernel.loops.epsilon * sqrt(self.residuals.drift.float32_squares) * self.typical_magnitude
+        noise *= self.residuals.errors.independent_share
+        return max(FLOAT32_GOAL * self.rule.tol(extremes), noise, self.rule.floor(extremes))
+
+    cdef bint is_paused(self) noexcept nogil:
+        return self.work() >= self.work_limit and self.updates >= self.least_updates
+
+    cdef bint should_continue(self, Kernel kernel, const Extremes* extremes) noexcept nogil:
+        if self.is_stuck or self.is_paused() or self.updates >= self.options.max_updates:
+            return False
+        return extremes.gap > self.goal(kernel, extremes)
+
+    cdef int minimize(self, Kernel kernel) except -1 nogil:
+        """The tolerance depends on the spread of the solution, so the descent repeats until that holds still."""
+        cdef int64_t updates_before = -1
+        self.is_stuck = False
+        self.descend(kernel, self.everything, INFINITY)
+        while self.updates > updates_before:
+            updates_before = self.updates
+            self.rule.measure()
+            if self.rule.spread < 1:
+                self.descend(kernel, self.everything, INFINITY)
+        return 0
+
+    cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil:
+        """Solve for the active variables, or until the work reaches `until`."""
+        cdef Extremes extremes = find_extremes(self.x, active)
+        cdef Subset part = active
+        cdef double cost
+        while self.should_continue(kernel, &extremes) and self.work() < until:
+            self.progress.gap = extremes.gap
+            check_interrupt(self.worker)
+            if self.options.shrinking and active.count > WHOLE_ACTIVE_SET * SMALLEST_WORKING_SET:
+                part = shrink(self.x, active, &extremes, self.members_top)
+            if part.count < SHRINK_BELOW * active.count:
+                # Those left out may have been misjudged, so they are consulted again as soon as that is cheap.
+                cost = kernel.apply_cost(part.count, active.count - part.count) + scan_cost(active.count)
+                cost *= WORK_BEFORE_UNSHRINKING
+                self.descend_on_part(kernel, kernel, part, active, min(until, self.work() + cost))
+            else:
+                self.solve_working_set(kernel, active, &extremes)
+            extremes = find_extremes(self.x, active)
+        return 0
+
+    cdef int descend_on_part(self, Kernel inner, Kernel outer, Subset part, Subset whole, double until) except -1 nogil:
+        cdef double* before = self.values_top
+        cdef Py_ssize_t k
+        if self.members_top + part.count + whole.count > self.members_end:
+            raise AssertionError("STACK_DEPTH is too small for the nested active sets.")
+        for k in range(part.count):
+            before[k] = self.x.beta[part.members[k]]
+        self.members_top += part.count
+        self.values_top += part.count
+        self.descend(inner, part, until)
+        self.residuals.collect_changes(part, before)
+        self.residuals.update(outer, without(whole, part, self.members_top))
+        if outer is not inner:
+            self.residuals.add_drift(outer)
+        self.members_top -= part.count
+        self.values_top -= part.count
+        return 0
+
+    cdef bint is_ill_conditioned(self, const Extremes* extremes) noexcept nogil:
+        """The sign of it is that the free variables have needed many updates each."""
+        return self.updates > 2.5 * extremes.n_free
+
+    cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
+        cdef double size = max(<double>SMALLEST_WORKING_SET, 2.0 * extremes.n_free, ACTIVE_SHARE * active.count)
+        cdef double largest = self.subproblem.largest_size(kernel)
+        if self.options.expects_dense_solution:
+            return <Py_ssize_t>min(active.count, largest)
+        if self.is_ill_conditioned(extremes):
+            size = min(size, sqrt(CACHED_MATRIX / kernel.loops.itemsize))
+        if active.count <= min(WHOLE_ACTIVE_SET * size, largest):
+            return active.count
+        return <Py_ssize_t>min(size, largest)
+
+    cdef int solve_working_set(self, Kernel kernel, Subset active, const Extremes* extremes) except -1 nogil:
+        cdef Py_ssize_t size = self.working_set_size(kernel, active, extremes)
+        cdef Subset chosen = active
+        # SMO's own residuals are in the kernel's precision, and lose their last three digits as it goes.
+        cdef double goal = max(self.goal(kernel, extremes), 1e3 * kernel.loops.epsilon * extremes.gap)
+        if size < active.count:
+            chosen = select_working_set(self.x, active, extremes, size, self.members_top)
+            goal = max(goal, SUBPROBLEM_GAP * extremes.gap)
+        goal *= 0.98  # A gap just over the goal must be over it in SMO's precision too.
+
+        cdef int64_t limit = SUBPROBLEM_UPDATES * max(chosen.count, <Py_ssize_t>SMALLEST_WORKING_SET)
+        limit = min(limit, 200_000_000 // chosen.count)  # SMO does not look for Ctrl-C.
+        limit = min(limit, self.options.max_updates - self.updates)
+        cdef double relaxation = RELAXATION if self.is_ill_conditioned(extremes) and self.x.count > TINY_PROBLEM else 1
+
+        self.subproblem_work += scan_cost(active.count) + self.subproblem.load(self.worker, kernel, self.x, chosen)
+        cdef int64_t updates = self.subproblem.solve(self.x, chosen, extremes, relaxation, goal, limit)
+        self.subproblem_work += updates * pair_update_cost(kernel.loops.itemsize * chosen.count)
+        self.updates += updates
+        atomic_add(&self.progress.n_updates, updates)
+        self.note_moves(kernel, chosen)
+
+        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix)
+        if size < active.count:
+            self.residuals.update(kernel, without(active, chosen, chosen.members + chosen.count))
+        return 0
+
+    cdef void note_moves(self, Kernel kernel, Subset moved) noexcept nogil:
+        cdef const double* before = self.subproblem.before
+        cdef double total_magnitude = 0
+        cdef Py_ssize_t k, v, n_free = 0
+        cdef bint is_stuck = True
+        for k in range(moved.count):
+            v = moved.members[k]
+            is_stuck &= self.x.beta[v] == before[k]
+            total_magnitude += kernel.magnitude[self.x.row[v]] * is_free(self.x, v)
+            n_free += is_free(self.x, v)
+        self.is_stuck = is_stuck
+        self.typical_magnitude = total_magnitude / max(n_free, 1)
+        self.rule.update(moved, before)
+        self.residuals.collect_changes(moved, before)
+        self.residuals.add_drift(kernel)

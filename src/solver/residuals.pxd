@@ -1,0 +1,50 @@
+"""Keep a problem's residuals, target - K beta, in step with its beta."""
+
+from ..kernels.kernel cimport Kernel
+from ..kernels.rounding cimport Float32Errors
+from ..runtime.buffer cimport Buffer
+from ..runtime.thread_pool cimport Worker
+from ..simd.loops cimport Matrix, index
+from .variables cimport Subset, Variables
+
+
+cdef struct Drift:
+    # These sums over all changes of beta scale the rounding errors that the residuals have collected.
+    double float64_total  # It adds |change| * magnitude.
+    double float32_total  # It adds |change| * bound, with the bound of Float32Errors.
+    double float32_squares  # It adds (change * magnitude)^2.
+
+
+cdef class Residuals:
+    cdef Float32Errors errors
+    cdef Worker* worker
+    cdef Variables* x
+    cdef double work  # This is the cost of all updates so far.
+    cdef Drift drift
+    cdef Buffer arrays
+    cdef Py_ssize_t n_changes
+    cdef index* changed_rows
+    cdef index* changed_places  # These are their places in the subset that moved.
+    cdef double* changes
+    cdef index* columns
+    cdef double* sums
+
+    cdef int attach(self, Worker* worker, Variables* x) except -1 nogil
+
+    # Collect each row's net change since `before`, or since zero if that is NULL.
+    cdef void collect_changes(self, Subset moved, const double* before) noexcept nogil
+
+    # Apply the collected changes to these residuals, through the kernel or through the subset's own matrix.
+    cdef int update(self, Kernel kernel, Subset onto) except -1 nogil
+    cdef int update_from_matrix(self, Kernel kernel, Subset moved, Matrix matrix) except -1 nogil
+
+    # Count the collected changes in the drift. That must be done once for each precision that applies them.
+    cdef void add_drift(self, Kernel kernel) noexcept nogil
+
+    cdef int recompute(self, Kernel kernel, Subset everything, Subset onto) except -1 nogil
+
+    # Recompute all residuals, and start the drift anew.
+    cdef int reset(self, Kernel kernel, Subset everything) except -1 nogil
+
+    # Multiply beta by a factor. The residuals follow without any kernel values.
+    cdef void rescale(self, double factor) noexcept nogil

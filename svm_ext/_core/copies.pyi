@@ -1,9 +1,0 @@
-from .._types import Floats, Integers
-from .points import Points
-from .team import Team
-
-def narrowed(dense: Points, centre: Floats, team: Team) -> Points: ...
-def compressed(dense: Points, centre: Floats, team: Team) -> tuple[Floats, Integers, Integers]: ...
-def renumbered(
-    values: Floats, features: Integers, start: Integers, stop: Integers, number: Integers, n_common: int
-) -> tuple[Floats, Integers, Integers]: ...

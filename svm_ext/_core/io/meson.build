@@ -1,0 +1,1 @@
+layers += {'io': ['model_text']}

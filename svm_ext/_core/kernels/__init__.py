@@ -1,0 +1,1 @@
+"""Kernel values and their cache."""

@@ -1,0 +1,1 @@
+"""Decision functions and what is read from them."""

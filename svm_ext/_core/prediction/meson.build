@@ -1,0 +1,4 @@
+layers += {'prediction': ['coupling', 'expansion', 'pairs', 'readouts']}
+foreach name : ['pairs', 'readouts']
+  contracts += fs.copyfile(src / 'prediction' / name + '.pxd')
+endforeach

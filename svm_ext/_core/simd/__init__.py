@@ -1,0 +1,1 @@
+"""The vector loops, for each instruction set and precision."""

@@ -1,1 +1,0 @@
-TINY_PROBLEM: int

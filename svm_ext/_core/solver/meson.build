@@ -1,0 +1,10 @@
+layers += {'solver': [
+  'batch', 'certificate', 'decomposition', 'interior_point', 'low_rank', 'newton_system', 'progress',
+  'residuals', 'second_order', 'solver', 'start', 'stopping', 'subproblem', 'variables', 'working_set',
+]}
+foreach name : [
+  'certificate', 'decomposition', 'interior_point', 'low_rank', 'newton_system', 'progress', 'residuals',
+  'second_order', 'solver', 'start', 'stopping', 'subproblem', 'variables', 'working_set',
+]
+  contracts += fs.copyfile(src / 'solver' / name + '.pxd')
+endforeach

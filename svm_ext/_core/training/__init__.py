@@ -1,0 +1,1 @@
+"""The loops of training that are not the solver's."""

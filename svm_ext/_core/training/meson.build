@@ -1,0 +1,1 @@
+layers += {'training': ['coefficient_table', 'platt']}

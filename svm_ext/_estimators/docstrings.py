@@ -1,0 +1,93 @@
+"""The parts that the estimators' docstrings have in common."""
+
+from textwrap import indent
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+PARTS = {
+    "C": """\
+C : float, default=1.0
+    The factor on the loss; larger values regularise less. ``np.inf`` allows no loss at all,
+    and raises ValueError on data for which that is impossible.""",
+    "kernel_parameters": """\
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    A callable takes two sequences of samples and returns their kernel matrix. A matrix or
+    a callable that is not symmetric is a ValueError.
+degree : int, default=3
+    The degree of the "poly" kernel.
+gamma : {"scale", "auto"} or float, default="scale"
+    The factor on squared distances ("rbf") or dot products ("poly", "sigmoid"). "scale" is
+    1 / (n_features * X.var()), and "auto" is 1 / n_features.
+coef0 : float, default=0.0
+    The constant in the "poly" and "sigmoid" kernels.""",
+    "solver_parameters": """\
+tol : float, default=1e-3
+    The largest KKT violation to accept. It tightens where the problem's own unit is below 1.
+shrinking : bool, default=True
+    Whether to leave variables that have settled out of the active set. It changes only the speed.
+cache_size : float, default=200
+    The memory for kernel values, in MiB.
+max_iter : int, default=-1
+    The most pair updates for one binary problem, or -1 for no limit.
+verbose : bool, default=False
+    Whether to show a progress bar.
+n_jobs : int, default=None
+    The number of threads, which changes no bit of any result. None is every core that affinity,
+    cgroups, ``OMP_NUM_THREADS`` and a surrounding joblib allow; -1 is every core.
+warm_start : bool, default=False
+    Whether `fit` starts from the last solution. The optimum is the same.""",
+    "classifier_parameters": """\
+probability : bool, default=False
+    Whether to calibrate `predict_proba` by cross-validation. It does not change `predict`.
+class_weight : dict or "balanced", default=None
+    A factor on the weight of each class's rows. "balanced" gives all classes equal weight.
+decision_function_shape : {"ovr", "ovo"}, default="ovr"
+    Whether `decision_function` has a column for each class or for each pair. Training is always
+    one-vs-one.
+break_ties : bool, default=False
+    Whether `predict` settles tied votes by the decision values, and not by the order of classes.
+random_state : int or RandomState, default=None
+    Shuffles the folds behind `probability`. None is a fixed seed.""",
+    "attributes": """\
+support_ : ndarray of shape (n_SV,)
+    The training rows that are support vectors, grouped by class.
+support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
+    Those rows. Empty with a precomputed or callable kernel.
+n_support_ : ndarray of shape (n_classes,) or (1,)
+    The number of support vectors in each class.
+dual_coef_ : {ndarray, sparse matrix} of shape (n_classes - 1, n_SV) or (1, n_SV)
+    Their signed coefficients, in scikit-learn's layout.
+intercept_ : ndarray of shape (n_problems,)
+    The constant in each decision function: one for each pair of classes, or just one.
+coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
+    The weights of the features, with the linear kernel.
+kkt_gap_ : ndarray of shape (n_problems,)
+    The largest violation of the optimality conditions, in float64.
+fit_status_ : int
+    0 if every problem is shown to be solved to `tol`; otherwise 1, and `fit` has warned.
+n_iter_ : ndarray of shape (n_problems,) for classifiers, otherwise int
+    The number of pair updates.
+shape_fit_ : tuple of int
+    The shape of the training data.
+n_features_in_ : int
+    The number of features seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had string column names.""",
+    "classifier_attributes": """\
+classes_ : ndarray of shape (n_classes,)
+    The sorted labels.
+class_weight_ : ndarray of shape (n_classes,)
+    The factor on each class's weight.
+probA_, probB_ : ndarray of shape (n_problems,)
+    Each pair's sigmoid. Empty without `probability`.""",
+}
+
+
+def public(cls: Class) -> Class:
+    """Complete the docstring, and name the package as the class's home, which is what pickles record."""
+    cls.__module__ = "svm_ext"
+    if cls.__doc__:
+        margin = "    " if "\n    Parameters" in cls.__doc__ else ""  # Python 3.13 strips it
+        cls.__doc__ = cls.__doc__.format_map({name: indent(text, margin).lstrip() for name, text in PARTS.items()})
+    return cls

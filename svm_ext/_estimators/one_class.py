@@ -1,0 +1,133 @@
+"""OneClassSVM."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OutlierMixin
+
+from .._training.dataset import Dataset
+from .._training.formulations import OneClass
+from .._utils.arrays import make_read_only
+from .._utils.types import Data, Floats, Integers
+from .base import BaseSVM
+from .docstrings import public
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@public
+class OneClassSVM(OutlierMixin, BaseSVM):
+    """Outlier detection: a small region that holds all but a share nu of the data.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the weight lies outside the region, and at least this share are
+        support vectors.
+    {kernel_parameters}
+    {solver_parameters}
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        The score on the boundary: ``decision_function = score_samples - offset_``.
+    {attributes}
+
+    Examples
+    --------
+    >>> OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2]]).predict([[1], [9]]).tolist()
+    [1, -1]
+    """
+
+    nu: float
+
+    _formulation = OneClass
+
+    def __init__(
+        self,
+        *,
+        kernel: str | Callable = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
+        return Dataset.with_target(X, sample_weight, np.zeros(len(sample_weight)))
+
+    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> "Self":
+        """Fit the region. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training data, or their kernel matrix if that is precomputed.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight k counts a row k times, and weight 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        return super().fit(X, (), sample_weight)
+
+    @property
+    def offset_(self) -> Floats:
+        offset = -self.intercept_
+        make_read_only(offset)
+        return offset
+
+    def decision_function(self, X: Data) -> Floats:
+        """Evaluate the decision function, which is negative outside the region.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            With a precomputed kernel, of shape (n_samples, n_training_samples).
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._evaluate(X)[:, 0]
+
+    def score_samples(self, X: Data) -> Floats:
+        """The decision function without its offset. Lower scores are more unusual.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            With a precomputed kernel, of shape (n_samples, n_training_samples).
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Data) -> Integers:
+        """Predict 1 inside the region or on its boundary, and -1 outside.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            With a precomputed kernel, of shape (n_samples, n_training_samples).
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return np.where(self.decision_function(X) >= 0, 1, -1)

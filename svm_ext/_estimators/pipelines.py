@@ -1,0 +1,43 @@
+"""Reach the SVM at the end of a Pipeline."""
+
+from copy import copy
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from .._utils.types import Data
+from .base import BaseSVM
+
+
+def final_svm(model: Any) -> BaseSVM:
+    svm = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    if not isinstance(svm, BaseSVM):
+        raise TypeError(f"Expected an estimator of svm_ext, or a Pipeline that ends in one, got {svm!r}.")
+    return svm
+
+
+def transformed(model: Any, X: Data) -> Data:
+    """Return X as the model's SVM sees it."""
+    return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+
+
+def ending_in(pipeline: Pipeline, step: BaseEstimator) -> Pipeline:
+    """Return the same transformers, fitted or not, before another last step."""
+    pipeline = copy(pipeline)
+    pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], step)]
+    return pipeline
+
+
+class Recorder(BaseEstimator):
+    """Stands in for the SVM while a Pipeline is fitted, and keeps what the SVM would have been given."""
+
+    def __init__(self, svm: BaseSVM) -> None:
+        self.svm = svm
+
+    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> "Recorder":
+        self.given_ = X, y, sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self.svm.get_metadata_routing()

@@ -1,0 +1,127 @@
+"""SVR and NuSVR."""
+
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from .._training.dataset import Dataset
+from .._training.formulations import EpsilonRegression, NuRegression
+from .._utils.types import Data, Floats
+from .base import BaseSVM
+from .docstrings import public
+from .validation import check_target
+
+
+class BaseSVR(RegressorMixin, BaseSVM):
+    C: float
+
+    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
+        return Dataset.with_target(X, sample_weight, check_target(y, len(sample_weight)))
+
+    def predict(self, X: Data) -> Floats:
+        """Evaluate the fitted function.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            With a precomputed kernel, of shape (n_samples, n_training_samples).
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._evaluate(X)[:, 0]
+
+
+@public
+class SVR(BaseSVR):
+    """Epsilon-support vector regression: minimise |w|^2 / 2 plus C times the errors beyond epsilon.
+
+    Parameters
+    ----------
+    {C}
+    epsilon : float, default=0.1
+        The half-width of the tube within which errors are free.
+    {kernel_parameters}
+    {solver_parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> SVR(kernel="linear", epsilon=0.5).fit([[0], [2]], [0, 3]).predict([[1]]).tolist()
+    [1.5]
+    """
+
+    epsilon: float
+
+    _formulation = EpsilonRegression
+
+    def __init__(
+        self,
+        *,
+        kernel: str | Callable = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+@public
+class NuSVR(BaseSVR):
+    """Nu-support vector regression: SVR that finds its own epsilon.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the weight lies outside the tube, and at least this share are
+        support vectors.
+    {C}
+    {kernel_parameters}
+    {solver_parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> NuSVR(kernel="linear", C=10).fit([[0], [2]], [0, 4]).predict([[1]]).tolist()
+    [2.0]
+    """
+
+    nu: float
+
+    _formulation = NuRegression
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | Callable = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store_parameters(locals())

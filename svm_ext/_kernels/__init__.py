@@ -1,0 +1,1 @@
+"""The user's data and kernel, as the core wants them."""

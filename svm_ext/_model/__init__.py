@@ -1,0 +1,1 @@
+"""The immutable fitted model, and its predictions."""

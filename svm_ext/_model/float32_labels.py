@@ -1,0 +1,51 @@
+"""Class labels from float32 kernel values, for those rows on which rounding cannot have changed them."""
+
+import numpy as np
+
+from .._core.kernels.formula_kernel import FormulaKernel
+from .._core.kernels.points import Points
+from .._core.kernels.rounding import float32_bounds
+from .._core.prediction.expansion import Expansion
+from .._core.prediction.pairs import sum_by_function
+from .._core.prediction.readouts import SureWinners
+from .._core.runtime.thread_pool import ThreadPool
+from .._kernels.layout import Layout
+from .._kernels.spec import FLOAT32_RANGE, KernelSpec
+from .._utils.types import Floats, Integers
+
+FLOAT32 = np.finfo(np.float32)
+USEFUL_ERROR = 0.5  # With a larger error on a margin of 1, too many rows would have to be done again.
+
+
+class Float32Labels:
+    def __init__(
+        self, spec: KernelSpec, layout: Layout, points: Points, coefficients: Floats, sizes: Integers, pool: ThreadPool
+    ) -> None:
+        self.spec, self.layout, self.n_classes = spec, layout, len(sizes)
+        self.points = self._rounded(points, pool)
+        magnitude, self.balance = float32_bounds(spec, self.points)
+        self.is_useful = 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2 and _in_range(self.points, magnitude)
+        if self.is_useful:
+            # Counting each coefficient as a little larger covers the loss of those that underflow.
+            sizes_of_terms = abs(coefficients) + float(FLOAT32.tiny) / float(FLOAT32.eps)
+            self.error = float(FLOAT32.eps) * sum_by_function(sizes_of_terms, sizes, magnitude)
+            self.is_useful = self.error.mean() * magnitude.mean() < USEFUL_ERROR
+
+    def winners(self, expansion: Expansion, queries: Points, pool: ThreadPool) -> Integers:
+        """Return each query's class, or -1. With two classes, 0 is the one for which the function is positive."""
+        queries = self._rounded(queries, pool)
+        magnitude, _ = float32_bounds(self.spec, queries, self.balance)
+        if not _in_range(queries, magnitude):
+            return np.full(queries.count, -1)
+        kernel = FormulaKernel(self.spec, self.points, queries)
+        readout = SureWinners(self.n_classes, self.error, magnitude)
+        return expansion.evaluate(kernel, np.arange(queries.count), readout, pool)
+
+    def _rounded(self, points: Points, pool: ThreadPool) -> Points:
+        points = self.layout.in_float32(points, pool)
+        points.measure(self.spec.kind, pool)
+        return points
+
+
+def _in_range(points: Points, magnitude: Floats) -> bool:
+    return bool(points.norms.max() < FLOAT32_RANGE**2 and magnitude.max() < FLOAT32_RANGE)

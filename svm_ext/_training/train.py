@@ -1,0 +1,216 @@
+"""The one training routine. `fit` asks it for one model, and the search for many that are related."""
+
+import sys
+from collections.abc import Generator, Iterator, Sequence
+from functools import reduce
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_random_state
+
+from .._core.prediction.pairs import sum_by_function
+from .._core.runtime.thread_pool import ThreadPool
+from .._core.solver.batch import TINY_PROBLEM_SIZE
+from .._core.solver.progress import Progress
+from .._kernels.origin import Origin, moved
+from .._kernels.spec import KernelSpec
+from .._kernels.training import training_kernels
+from .._model.model import Model
+from .._utils.arrays import as_sparse, take
+from .._utils.pairs import count_functions, public_sign
+from .._utils.threads import thread_pool
+from .._utils.types import Flags, Floats, Integers
+from .calibration import N_FOLDS, calibrate
+from .dataset import Dataset
+from .formulations import Formulation
+from .memory import expects_dense_solution, with_memory_plan
+from .settings import Settings
+from .trainer import Solution, SolverOptions, Trainer
+from .weights import class_weights
+
+
+class Fit(NamedTuple):
+    step: int
+    subset: int
+    model: Model
+    warning: str | None  # This says why the model could not be shown to be optimal.
+    seconds: float  # Work that was shared is divided evenly.
+
+
+class _Weights(NamedTuple):
+    """The weights of one subset, by row of the data."""
+
+    subset: Flags | None
+    sample: Floats
+    of_class: Floats | None
+    loss: Floats
+
+
+def count_problems(data: Dataset, settings: Settings) -> int:
+    """Return how many binary problems one model needs."""
+    return count_functions(data.n_classes) * (1 + N_FOLDS * settings.probability)
+
+
+def train(
+    data: Dataset,
+    settings: Settings,
+    *,
+    path: Sequence[Formulation] = (),
+    subsets: Sequence[Flags | None] = (None,),
+    start: Model | None = None,
+    progress: Progress | None = None,
+) -> Generator[Fit, None, None]:
+    """Yield a model for each step of the path and each subset of the rows, as if it had been fitted on those alone.
+
+    The path is by default the formulation of the settings. Each step starts from the one before, and the
+    first from `start`. All models share one kernel, which the first subset decides if gamma is "scale".
+    """
+    path = path or [settings.formulation]
+    weights = [_weigh(data, settings, subset) for subset in subsets]
+    for formulation in path:
+        for weight in weights:
+            formulation.check(data, weight.loss)
+    spec = settings.kernel_spec(data.X, weights[0].sample * (weights[0].loss > 0))
+    rows = _kernel_rows(data, weights)
+
+    with thread_pool(1 if callable(spec.kind) else settings.n_jobs) as pool:  # A function may not be thread-safe.
+        trainer = _make_trainer(data, settings, spec, rows, path, weights, progress or Progress(), pool)
+        first_start = None if start is None else _start_from(start, data, rows)
+        for step, k, solution, seconds in _solve_all(trainer, path, weights, rows, first_start, pool):
+            began = perf_counter()
+            sigmoids = np.empty(0), np.empty(0)
+            if settings.probability:
+                random = check_random_state(settings.random_state or 0)
+                loss, sample = weights[k].loss[rows], weights[k].sample[rows]
+                sigmoids = calibrate(trainer, path[step], solution, loss, sample, random, pool)
+            model = _make_model(data, spec, rows, trainer.kernels.origin, path[step], weights[k], solution, sigmoids)
+            nu = getattr(path[step], "nu", None)
+            warning = solution.shortfall and solution.shortfall.explain(len(solution.gap), nu, settings.max_iter)
+            yield Fit(step, k, model, warning, seconds + perf_counter() - began)
+
+
+def _weigh(data: Dataset, settings: Settings, subset: Flags | None) -> _Weights:
+    sample = data.sample_weight if subset is None else data.sample_weight * subset
+    if subset is not None and not sample.any():
+        raise ValueError("Every sample weight is zero: at least one must be a non-zero number.")
+    if data.classes is None:
+        return _Weights(subset, sample, None, sample)
+    of_class = class_weights(settings.class_weight, data.classes, data.label, sample)
+    return _Weights(
+        subset, sample, of_class, sample if settings.class_weight is None else sample * of_class[data.label]
+    )
+
+
+def _kernel_rows(data: Dataset, weights: list[_Weights]) -> Integers:
+    """Return the rows that have weight. With many classes each is kept together, so that a pair is two ranges."""
+    rows = reduce(np.maximum, (weight.loss for weight in weights)).nonzero()[0]
+    return rows if data.n_classes <= 2 else rows[data.label[rows].argsort(kind="stable")]
+
+
+def _make_trainer(
+    data: Dataset,
+    settings: Settings,
+    spec: KernelSpec,
+    rows: Integers,
+    path: Sequence[Formulation],
+    weights: list[_Weights],
+    progress: Progress,
+    pool: ThreadPool,
+) -> Trainer:
+    label, target = data.label[rows], None if data.target is None else data.target[rows]
+    problem_rows = len(rows) if data.n_classes <= 2 else int(np.sort(np.bincount(label))[-2:].sum())
+    kernels = training_kernels(
+        spec, data.X, rows, sums_to_zero=path[0].sums_to_zero, with_float32=problem_rows > TINY_PROBLEM_SIZE, pool=pool
+    )
+    max_updates = sys.maxsize if settings.max_iter == -1 else min(int(settings.max_iter), sys.maxsize)
+    options = SolverOptions(float(settings.tol), max_updates, bool(settings.shrinking), settings.cache_size * 2**20)
+    trainer = Trainer(kernels, label, data.n_classes, target, options, progress)
+    is_dense = expects_dense_solution(trainer, path[-1], weights[0].loss[rows], problem_rows, pool)
+    return with_memory_plan(trainer, len(path) * len(weights) * (1 + N_FOLDS * settings.probability), is_dense)
+
+
+def _solve_all(
+    trainer: Trainer,
+    path: Sequence[Formulation],
+    weights: list[_Weights],
+    rows: Integers,
+    start: Solution | None,
+    pool: ThreadPool,
+) -> Iterator[tuple[int, int, Solution, float]]:
+    """Yield each step and subset with its solution and time. As many are solved together as there is memory for."""
+    at_once = trainer.solutions_at_once()
+    for first_subset in range(0, len(weights), at_once):
+        group = np.array([weight.loss[rows] for weight in weights[first_subset : first_subset + at_once]])
+        starts = [] if start is None else [start] * len(group)
+        n_steps = at_once // len(group)
+        for first_step in range(0, len(path), n_steps):
+            began = perf_counter()
+            solutions = trainer.solve(path[first_step : first_step + n_steps], group, pool, starts)
+            seconds = (perf_counter() - began) / (len(solutions) * len(group))
+            starts = solutions[-1]
+            for step, of_step in enumerate(solutions, first_step):
+                for k, solution in enumerate(of_step, first_subset):
+                    yield step, k, solution, seconds
+
+
+def _start_from(model: Model, data: Dataset, rows: Integers) -> Solution | None:
+    """Return an earlier model over today's rows. Rows are matched by position, and must have kept their class."""
+    if model.n_classes != data.n_classes:
+        return None
+    place = np.full(max(len(data.label), model.support.max(initial=0) + 1), -1)
+    place[rows] = np.arange(len(rows))
+    place = place[model.support]
+    is_kept = (place >= 0) & (data.label[rows][place] == np.arange(data.n_classes).repeat(model.n_support))
+    coefficients = model.coefficients()[is_kept]
+    coefficients *= public_sign(data.n_classes)
+    return Solution(place[is_kept], coefficients, model.intercept)
+
+
+def _make_model(
+    data: Dataset,
+    spec: KernelSpec,
+    rows: Integers,
+    origin: Origin | None,
+    formulation: Formulation,
+    weights: _Weights,
+    solution: Solution,
+    sigmoids: tuple[Floats, Floats],
+) -> Model:
+    """Return the solution in scikit-learn's layout, with the rows numbered within their subset."""
+    X, support = data.X, rows[solution.support]
+    n_support = np.bincount(data.label[support], minlength=data.n_classes).astype(np.int32)
+    vectors = take(X, support) if spec.is_built_in else np.empty((0, 0))
+    samples = take(X, support) if callable(spec.kind) else None
+    coefficients, intercept = solution.coefficients, solution.intercept
+    if public_sign(data.n_classes) < 0:
+        coefficients, intercept = -coefficients, 0.0 - intercept
+    if spec.kind == "linear" and origin is not None:  # The solver's function was w . (x - origin) + intercept.
+        sum_by_function(coefficients, n_support, -origin.dot(moved(vectors, origin)), out=intercept)
+    dual_coef = coefficients.T
+    if sp.issparse(vectors):
+        vectors, dual_coef = as_sparse(vectors), as_sparse(dual_coef)
+    shape = X.shape if hasattr(X, "shape") else (len(X),)
+    if weights.subset is not None:
+        support, shape = weights.subset.cumsum()[support] - 1, (int(weights.subset.sum()), *shape[1:])
+
+    is_classifier = data.classes is not None
+    return Model(
+        kernel=spec,
+        support=support.astype(np.int32),
+        support_vectors=vectors,
+        n_support=n_support,
+        dual_coef=dual_coef,
+        intercept=intercept,
+        shape_fit=shape,
+        kkt_gap=solution.gap,
+        n_iter=solution.updates if is_classifier else int(solution.updates[0]),
+        fit_status=int(solution.shortfall is not None),
+        hyperparameters=dict(vars(formulation)),
+        support_samples=samples,
+        classes=data.classes,
+        class_weight=weights.of_class,
+        prob_a=sigmoids[0] if is_classifier else None,
+        prob_b=sigmoids[1] if is_classifier else None,
+    )

@@ -1,0 +1,343 @@
+"""A good guest in its process: signals, threads, forks and memory."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from textwrap import dedent
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from reference import ESTIMATORS, blobs, data_for, kernel_matrix, output
+from threadpoolctl import threadpool_info
+
+from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, show_config
+from svm_ext._core.simd import loops as simd
+from svm_ext._utils.threads import count_threads
+
+PATIENCE = 5  # seconds; it only tells a call that stopped from one that ran its much longer course
+CORES = joblib.cpu_count()
+measures_memory = pytest.mark.skipif(
+    sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs Linux and its own allocator"
+)
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a script outside the checkout, and return the words that it prints."""
+
+    def run(script, **environment):
+        script = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n{dedent(script)}"
+        command, environment = [sys.executable, "-c", script], os.environ | environment
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split()
+
+    return run
+
+
+def helpers():
+    return sum(thread.name == "svm_ext" for thread in threading.enumerate())
+
+
+@contextmanager
+def interrupted(wait=lambda: time.sleep(0.2)):
+    """Press Ctrl-C from another thread after `wait`, and expect the block to end by it."""
+    ended = threading.Event()
+
+    def press():
+        wait()
+        if not ended.is_set():
+            os.kill(os.getpid(), signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore the signal
+    thread, start = threading.Thread(target=press), time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            thread.start()
+            yield
+    finally:
+        ended.set()
+        thread.join()
+        signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - start < PATIENCE
+    assert helpers() == 0
+
+
+@pytest.fixture(scope="module")
+def noise():
+    return blobs(200_000, features=20, apart=0)
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (SVC(C=1000, n_jobs=1), 2),
+        (SVC(C=1000, n_jobs=2), 12),
+        (SVC(C=1000, probability=True), 2),
+        (SVC(kernel=lambda A, B: kernel_matrix("rbf", A, B)), 2),
+        (NuSVC(), 2),
+        (SVR(C=1000, kernel="poly"), 2),
+        (NuSVR(C=1000), 2),
+        (OneClassSVM(), 2),
+    ],
+    ids=["one thread", "pairs", "probability", "callable", "NuSVC", "SVR", "NuSVR", "OneClassSVM"],
+)
+def test_ctrl_c_stops_a_fit_and_leaves_no_trace(noise, model, classes):
+    before = vars(model).copy()
+    with interrupted():
+        model.fit(noise[0], np.arange(len(noise[0])) % classes)
+    assert vars(model) == before
+
+
+def test_ctrl_c_during_a_refit_keeps_the_last_model(noise):
+    X, y = blobs(classes=3)
+    model = SVC(C=1000, warm_start=True).fit(X, y)
+    expected = model.decision_function(X)
+    with interrupted():
+        model.fit(*noise)
+    assert_array_equal(model.decision_function(X), expected)
+
+
+def test_ctrl_c_stops_a_prediction():
+    X, y = blobs(features=1)
+    model, queries = SVR().fit(X, y), np.zeros((2_000_000, 1))
+    for name, axis in ("support_", 0), ("support_vectors_", 0), ("dual_coef_", 1):  # far larger than is quick to fit
+        setattr(model, name, getattr(model, name).repeat(2000, axis))
+    model.n_support_ *= 2000
+    expected = model.predict(X[:3])
+    with interrupted():
+        model.predict(queries)
+    assert_array_equal(model.predict(X[:3]), expected)
+
+
+def test_ctrl_c_stops_a_search(noise):
+    search = SVMGridSearchCV(SVC(gamma=0.1), {"C": [100, 1000]}, cv=2)
+    with interrupted(lambda: time.sleep(0.4)):
+        search.fit(*noise)
+    assert not hasattr(search, "cv_results_")
+
+
+def test_other_threads_run_during_a_fit(noise):
+    def take_many_turns():
+        for _ in range(400):  # each needs the GIL
+            time.sleep(0.001)
+
+    with interrupted(take_many_turns):
+        SVC(C=1000, n_jobs=1).fit(*noise)
+
+
+def test_concurrent_fits_and_predictions_change_no_bit():
+    def run(kind):
+        X, y = data_for(kind, 1000, classes=3)
+        return output(kind(n_jobs=2).fit(X, y), X)
+
+    X, y = blobs(1000, 3)
+    shared = SVC().fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        fits, predictions = pool.map(run, ESTIMATORS), list(pool.map(shared.decision_function, np.split(X, 8)))
+    for kind, found in zip(ESTIMATORS, fits, strict=True):
+        assert_array_equal(found, run(kind))
+    assert_array_equal(np.vstack(predictions), shared.decision_function(X))
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a fork can copy a lock of the sanitizer while it is held")
+def test_fork_after_and_during_a_threaded_fit(python):
+    script = """
+        import os, signal, threading
+        from reference import blobs
+        from svm_ext import SVC
+
+        X, y = blobs(1500, features=20)
+        def fit():
+            return [SVC(kernel=k, n_jobs=2).fit(X, y).decision_function(X).tolist() for k in ("rbf", "linear")]
+
+        expected = fit()
+        for busy in False, True:
+            thread = threading.Thread(target=fit if busy else None)
+            thread.start()
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                os._exit(fit() != expected)
+            print(os.waitpid(child, 0)[1])
+            thread.join()
+    """
+    assert python(script) == ["0", "0"]
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "limit", "expected"),
+    [
+        (None, "", CORES),
+        (None, "1", 1),
+        (None, "1,4", 1),
+        (None, "9999", CORES),
+        (None, "0", CORES),
+        (None, "many", CORES),
+        (3, "1", 3),
+        (10**10, "", 4 * CORES),
+        (-1, "1", CORES),
+        (-2, "", max(1, CORES - 1)),
+        (-9999, "", 1),
+    ],
+)
+def test_thread_count(monkeypatch, n_jobs, limit, expected):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert count_threads(n_jobs) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs processor affinity")
+def test_thread_count_follows_affinity():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert count_threads(None) == count_threads(-1) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_joblib_workers_share_the_cores(monkeypatch, backend):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    default, explicit = joblib.Parallel(2, backend=backend)(joblib.delayed(count_threads)(n) for n in (None, 3))
+    assert 1 <= default <= max(1, CORES // 2) and explicit == 3
+
+
+@pytest.mark.parametrize(("n", "n_jobs", "started"), [(3000, 1, 0), (3000, 3, 2), (50, 3, 0)])
+def test_threads_start_only_where_they_pay_and_end_with_the_call(monkeypatch, n, n_jobs, started):
+    threads, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: threads.append(thread) or start(thread))
+    X, y = blobs(n)
+    SVC(n_jobs=n_jobs).fit(X, y).predict(X)
+    assert len(threads) == 2 * started
+    assert not any(thread.is_alive() for thread in threads)
+
+
+def test_fit_leaves_global_state_alone():
+    def state():
+        return pickled_random_state(), [pool["num_threads"] for pool in threadpool_info()], np.geterr()
+
+    def pickled_random_state():
+        return joblib.hash(np.random.get_state())  # noqa: NPY002
+
+    before = state()
+    SVC(kernel="linear", C=1e4, probability=True).fit(*blobs(1500))
+    assert state() == before
+
+
+class KernelError(Exception):
+    pass
+
+
+@pytest.mark.usefixtures("tiled_callables")
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_exception_in_a_callable_kernel_reaches_the_caller(kind):
+    def kernel(A, B):
+        nonlocal calls
+        if (calls := calls + 1) > allowed:
+            raise KernelError
+        return kernel_matrix("rbf", A, B)
+
+    (X, y), calls, allowed = data_for(kind, 400, classes=3), 0, np.inf
+    model = kind(kernel=kernel).fit(X, y)
+    needed, expected = calls, output(model, X)
+    for allowed in 0, needed // 2, needed - 1:  # noqa: B007
+        calls = 0
+        with pytest.raises(KernelError):
+            model.fit(X, y)
+    with pytest.raises(KernelError):
+        model.predict(X)
+    allowed = np.inf
+    assert_array_equal(output(model, X), expected)
+
+
+def test_discarded_models_leave_no_python_objects():
+    X, y = blobs(300, 3, features=50)
+
+    def traced_after(rounds):
+        for _ in range(rounds):
+            SVC(probability=True).fit(X, y).predict_proba(X)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        before = traced_after(2)
+        assert traced_after(10) - before < X.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+@measures_memory
+def test_discarded_models_leave_no_memory(python):
+    script = """
+        from resource import getpagesize
+        from reference import ESTIMATORS, data_for
+
+        for rounds in 2, 8:
+            for kind in ESTIMATORS * rounds:
+                X, y = data_for(kind, 600, features=200)
+                kind(n_jobs=2).fit(X, y).predict(X)
+            print(int(open("/proc/self/statm").read().split()[1]) * getpagesize())
+    """
+    before, after = map(int, python(script, MALLOC_MMAP_THRESHOLD_="65536"))  # so that freed arrays are returned
+    assert after - before < 10e6  # a copy of X for each fit would make 38 MB
+
+
+@measures_memory
+def test_running_out_of_memory_is_a_memory_error(python):
+    script = """
+        import resource
+        from reference import blobs
+        from svm_ext import SVC
+
+        X, y = blobs(30_000, features=100, apart=8)
+        SVC(n_jobs=2).fit(X[:2000], y[:2000])
+        limits = resource.getrlimit(resource.RLIMIT_AS)
+        for spare in 0, 4, 12, 20, 28, 36, 44, 60, None:
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            model = SVC(n_jobs=2)
+            if spare is not None:
+                resource.setrlimit(resource.RLIMIT_AS, (used + spare * 2**20, limits[1]))
+            try:
+                outcome = model.fit(X, y).fit_status_
+            except MemoryError:
+                outcome = "half-fitted" if hasattr(model, "classes_") else "MemoryError"
+            resource.setrlimit(resource.RLIMIT_AS, limits)
+            print(outcome)
+    """
+    outcomes = python(script, MALLOC_ARENA_MAX="1")  # another arena would hold address space in reserve
+    assert (outcomes[0], outcomes[-1], set(outcomes)) == ("MemoryError", "0", {"MemoryError", "0"})
+
+
+def test_instruction_set_comes_from_the_environment(python):
+    script = """
+        import os, sys
+        try:
+            import svm_ext
+        except ValueError as error:
+            print(error)
+        os.environ["SVM_EXT_SIMD"] = "baseline"
+        os.execv(sys.executable, [sys.executable, "-c", "import svm_ext; svm_ext.show_config()"])
+    """
+    printed = " ".join(python(script, SVM_EXT_SIMD="mmx", PYTHONUNBUFFERED="1"))
+    assert f"SVM_EXT_SIMD must be one of {simd.available()}" in printed
+    assert "instruction set: baseline" in printed
+
+
+def test_show_config(capsys, monkeypatch, instruction_set):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    show_config()
+    facts = dict(line.strip().split(": ", 1) for line in capsys.readouterr().out.splitlines())
+    assert facts["instruction set"].split()[0] == instruction_set
+    assert (facts["threads"], facts["svm_ext"], facts["numpy"]) == ("1", version("svm_ext"), np.__version__)
