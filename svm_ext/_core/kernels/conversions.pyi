@@ -1,0 +1,9 @@
+from ..._utils.types import Floats, Integers
+from ..runtime.thread_pool import ThreadPool
+from .points import Points
+
+def to_float32(dense: Points, origin: Floats, pool: ThreadPool) -> Points: ...
+def to_sparse(dense: Points, origin: Floats, pool: ThreadPool) -> tuple[Floats, Integers, Integers]: ...
+def renumber(
+    values: Floats, features: Integers, start: Integers, stop: Integers, number: Integers, n_common: int
+) -> tuple[Floats, Integers, Integers]: ...

@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+from ..._utils.types import Floats
+from .kernel import Kernel
+from .points import Points
+
+_Spec: TypeAlias = tuple[str | Callable, float, float, int]  # These are the kind, gamma, coef0 and degree.
+
+KINDS: tuple[str, ...]
+RADIAL: set[str]
+
+class FormulaKernel(Kernel):
+    rows: Points
+    columns: Points
+    def __init__(self, spec: _Spec, rows: Points, columns: Points, magnitude: Floats | None = None) -> None: ...
+
+class LinearKernel(FormulaKernel):
+    def __init__(self, points: Points, magnitude: Floats | None = None) -> None: ...

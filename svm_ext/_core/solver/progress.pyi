@@ -1,0 +1,4 @@
+class Progress:
+    n_solved: int
+    n_updates: int
+    gap: float
