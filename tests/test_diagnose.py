@@ -176,9 +176,26 @@ def test_a_formulation_of_ones_own_is_refused():
         pass
 
     class TiltedSVR(SVR):
-        def _formulation(self):
-            return Tilted(self.C, self.epsilon)
+        _formulation = Tilted
 
     X, y = data_for(SVR)
     with pytest.raises(TypeError, match="does not know the problem that TiltedSVR solves"):
         diagnose(TiltedSVR().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        (SVC, {"C": 0.01, "class_weight": {0: 9}}),
+        (NuSVC, {"nu": 0.9}),
+        (SVR, {"C": 40, "epsilon": 0.7}),
+        (NuSVR, {"C": 40, "nu": 0.1}),
+        (OneClassSVM, {"nu": 0.05}),
+    ],
+)
+@pytest.mark.parametrize("kernel", ["linear", "precomputed"])
+def test_parameters_set_after_the_fit_change_no_diagnosis(kind, changes, kernel):
+    X, y = data_for(kind, classes=3)
+    model = kind().fit(X, y)
+    expected = repr(diagnose(model, X, y))
+    assert repr(diagnose(model.set_params(kernel=kernel, gamma=7.0, **changes), X, y)) == expected

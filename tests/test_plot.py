@@ -145,6 +145,7 @@ def test_ticks_are_ordered_and_tell_close_values_apart(ax):
     assert words(ax.get_yticklabels()) == ["1", "1.00001", "10"]
 
 
+@pytest.mark.filterwarnings("ignore:One or more of the")
 def test_failed_fits_are_blank_and_the_metric_follows_refit(ax):
     result = SVMGridSearchCV(NuSVC(class_weight={0: 3}), {"nu": [0.2, 0.9]}, scoring=["f1", "roc_auc"], refit="roc_auc")
     with pytest.warns(FitFailedWarning):
@@ -157,3 +158,19 @@ def test_a_crowded_grid_drops_its_numbers_and_some_ticks(ax):
     plot.search(SVMGridSearchCV(SVC(), {"C": np.logspace(-2, 2, 30)}, cv=2).fit(X, y), ax=ax)
     assert not ax.texts
     assert len(ax.get_xticks()) == 10
+
+
+def test_tube_is_the_fitted_one_after_set_params(ax):
+    model = SVR(epsilon=0.25).fit(x, target).set_params(epsilon=3, C=50, kernel="precomputed")
+    plot.tube(model, x, target, ax=ax)
+    assert "tube, epsilon = 0.25" in words(ax.get_legend().get_texts())
+    assert_array_equal(rings(ax), np.c_[x, target][model.support_])
+
+
+def test_margin_is_the_fitted_one_after_set_params(ax):
+    model, other = SVC().fit(X, y), plt.subplots()[1]
+    plot.margin(model, X, y, ax=ax)
+    plot.margin(model.set_params(C=50, gamma=9.0, kernel="precomputed"), X, y, ax=other)
+    (before,), (after,) = contours(ax, filled=False), contours(other, filled=False)
+    for found, expected in zip(after.get_paths(), before.get_paths(), strict=True):
+        assert_array_equal(found.vertices, expected.vertices)

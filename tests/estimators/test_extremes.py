@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose
 from reference import blobs, kernel_matrix, output, wave
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from svm_ext._core.kernels.formula_kernel import FormulaKernel
+from svm_ext._core.kernels.matrix_kernel import MatrixKernel
 from svm_ext._core.kernels.points import Points
-from svm_ext._core.sources import FormulaKernel, MatrixKernel
+from svm_ext._kernels.spec import KernelSpec
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e-25, 1e-45, 1e-120])
@@ -40,7 +42,7 @@ def test_offsets_past_32_bits(tmp_path, pool):
     X, start = np.arange(12.0).reshape(3, 4), np.array([0, 2**31 - 2, 2**31 + 50])
     values[start[:, None] + np.arange(4)] = X
     points = Points(values, None, start, start + 4, 4)
-    points.measure(pool)
-    rbf = FormulaKernel("rbf", 0.01, 0, 0, points, points)
+    points.measure("rbf", pool)
+    rbf = FormulaKernel(KernelSpec("rbf", 0.01), points, points)
     assert_allclose(rbf.values(pool, range(3), range(3)), kernel_matrix("rbf", X, X, 0.01))
     assert_allclose(MatrixKernel(values, start, np.arange(4)).values(pool, range(3), range(4)), X)

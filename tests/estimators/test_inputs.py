@@ -393,6 +393,9 @@ def test_a_model_whose_arrays_were_altered_raises(estimator, kernel, storage):
 def test_a_model_whose_indices_point_outside_raises(kernel, index):
     X = GOOD_X @ GOOD_X.T
     model = SVC(kernel=kernel).fit(X if kernel == "precomputed" else sp.csr_array(X), GOOD_Y)
-    (model.support_ if kernel == "precomputed" else model.support_vectors_.indices)[0] = index
+    name = "support_" if kernel == "precomputed" else "support_vectors_"
+    altered = getattr(model, name).copy()
+    (altered if kernel == "precomputed" else altered.indices)[0] = index
+    setattr(model, name, altered)
     with pytest.raises(ValueError):
         model.predict(X)

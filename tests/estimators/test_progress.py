@@ -1,15 +1,17 @@
 """`verbose=True` draws a bar on stderr, and changes nothing else."""
 
+import io
 import re
+import sys
 from math import nan
-from types import SimpleNamespace
+from threading import Semaphore
 
 import pytest
 from numpy.testing import assert_array_equal
 from reference import ESTIMATORS, blobs, data_for, output
 
 from svm_ext import SVC, SVMGridSearchCV
-from svm_ext._progress import watching
+from svm_ext._utils.progress import solver_bar
 
 
 def last_bar(capsys):
@@ -40,13 +42,72 @@ def test_search_counts_its_fits(capsys):
     assert re.match(r"SVMGridSearchCV: 100%.* 12/12 ", last_bar(capsys))
 
 
-@pytest.mark.parametrize(("gaps", "percent"), [([nan], 0), ([10, 0.1], 50), ([10, 0.01, 1], 75), ([10, 0], 100)])
-def test_bar_follows_the_gap_in_decades_and_never_goes_back(capsys, gaps, percent):
-    pool = SimpleNamespace()
-    with watching(pool, "fit", 1, tol=1e-3):
-        for pool.gap in gaps:
-            pool.watcher(pool)
-    assert re.match(rf"fit: +{percent}%", last_bar(capsys))
+class Terminal(io.StringIO):
+    """A stream on which one can wait for the bar to be drawn."""
+
+    def __init__(self):
+        super().__init__()
+        self.drawn = Semaphore(0)
+
+    def write(self, text):
+        written = super().write(text)
+        if "%" in text:
+            self.drawn.release()
+        return written
+
+    def wait_for_redraws(self, count):
+        while self.drawn.acquire(blocking=False):
+            pass
+        return all(self.drawn.acquire(timeout=10) for _ in range(count))
+
+
+class Readings:
+    """The progress of a solver whose gap takes these values in turn, and then stays at the last."""
+
+    n_updates = 0
+
+    def __init__(self, gaps):
+        self.gaps = list(gaps)
+
+    @property
+    def gap(self):
+        return self.gaps.pop(0) if len(self.gaps) > 1 else self.gaps[0]
+
+
+@pytest.mark.parametrize(("gaps", "percent"), [([nan], 0), ([10, 0.1], 50), ([10, 0.01, 1], 75), ([10, 0], 99)])
+def test_bar_follows_the_gap_in_decades_and_never_goes_back(monkeypatch, gaps, percent):
+    monkeypatch.setattr("svm_ext._utils.progress.REDRAW_SECONDS", 0.01)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    with solver_bar("fit", Readings(gaps), 1, tol=1e-3):
+        assert terminal.wait_for_redraws(len(gaps))
+        assert re.match(rf"fit: +{percent}%", terminal.getvalue().splitlines()[-1])
+    assert terminal.getvalue().splitlines()[-1].startswith("fit: 100%")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_bar_is_redrawn_while_a_kernel_blocks(monkeypatch, classes):
+    def kernel(A, B):
+        if not redrawn:
+            redrawn.append(terminal.wait_for_redraws(2))
+        return A @ B.T
+
+    redrawn = []
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    SVC(kernel=kernel, verbose=True).fit(*blobs(classes=classes))
+    assert redrawn == [True]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "sigmoid"], ids=["shared fits", "ordinary fits"])
+def test_bar_is_redrawn_while_a_scorer_blocks(monkeypatch, kernel):
+    def scorer(model, X, y):
+        if not redrawn:
+            redrawn.append(terminal.wait_for_redraws(2))
+        return 0
+
+    redrawn = []
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    SVMGridSearchCV(SVC(kernel=kernel), {"C": [1, 2]}, scoring=scorer, cv=2, verbose=1).fit(*blobs())
+    assert redrawn == [True]
 
 
 def test_failed_fit_closes_its_bar_unfinished(capsys):

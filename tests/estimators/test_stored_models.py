@@ -1,4 +1,7 @@
-"""Pickles last. The files in stored/ are never rewritten: a new format adds a folder, by running this file."""
+"""Pickles last. The files in stored/ are never rewritten.
+
+A new format adds a folder, by running this file with tests/ on PYTHONPATH.
+"""
 
 import io
 import json
@@ -10,10 +13,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import data_for, output
+from reference import data_for, dense, output
 from sklearn.base import clone
 
-from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, diagnose
 from svm_ext._estimators.pickling import FORMAT_VERSION
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -27,12 +30,17 @@ MODELS = {
 }
 METHODS = ["predict", "decision_function", "predict_proba", "score_samples"]
 models = pytest.mark.parametrize("name", MODELS)
+versions = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
 def fitted(name):
     X, y = data_for(MODELS[name], 24, classes=2 if name == "nu_svc" else 3)
     X = sp.csr_matrix(X * (abs(X) > 1)) if "sparse" in name else X
     return clone(MODELS[name]).fit(X, y), X, y
+
+
+def opened(name, version):
+    return pickle.loads((STORED / f"format-{version}" / f"{name}.pickle").read_bytes())
 
 
 def outputs(model, X):
@@ -52,12 +60,11 @@ def names_in(stored):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@versions
 @models
 def test_stored_model_gives_its_recorded_outputs(name, version, instruction_set):
-    folder = STORED / f"format-{version}"
-    model = pickle.loads((folder / f"{name}.pickle").read_bytes())
-    recorded = json.loads((folder / f"{name}.json").read_text())
+    model = opened(name, version)
+    recorded = json.loads((STORED / f"format-{version}" / f"{name}.json").read_text())
     found = outputs(model, np.array(recorded.pop("X")))
     assert model.get_params() == MODELS[name].get_params()
     assert found.keys() == recorded.keys()
@@ -65,10 +72,61 @@ def test_stored_model_gives_its_recorded_outputs(name, version, instruction_set)
         assert_allclose(found[method], expected, rtol=1e-9, atol=1e-9, err_msg=method)
 
 
+@versions
+@models
+def test_stored_model_has_every_public_attribute(name, version):
+    model, fresh = opened(name, version), fitted(name)[0]
+    assert vars(model).keys() == vars(fresh).keys()
+    for attribute in (key for key in dir(fresh) if key.endswith("_") and key[0] != "_" and hasattr(fresh, key)):
+        found, expected = getattr(model, attribute), getattr(fresh, attribute)
+        assert (type(found), np.shape(found)) == (type(expected), np.shape(expected)), attribute
+        assert dense(found).dtype == dense(expected).dtype, attribute
+        # These three depend on the solver's route, or on a calibration that may improve.
+        if attribute not in ("n_iter_", "probA_", "probB_"):
+            assert_allclose(dense(found), dense(expected), atol=0.02, err_msg=attribute)
+
+
+@versions
+@models
+def test_stored_model_can_be_diagnosed(name, version):
+    model, (fresh, X, y) = opened(name, version), fitted(name)
+    found, expected = diagnose(model, X, y), diagnose(fresh, X, y)
+    assert_allclose(found.kkt_gap, model.kkt_gap_, atol=1e-9)
+    assert_allclose(found.dual_objective, expected.dual_objective, rtol=1e-3)
+    assert found.nu == expected.nu
+
+
+@versions
+@models
+def test_stored_model_is_a_warm_start(name, version):
+    model, (fresh, X, y) = opened(name, version), fitted(name)
+    model.set_params(warm_start=True).fit(X, y)
+    assert np.sum(model.n_iter_) < np.sum(fresh.n_iter_) / 2
+    assert_allclose(output(model, X), output(fresh, X), atol=0.01)
+
+
+@versions
+@models
+def test_stored_model_can_be_stored_again(name, version):
+    model, X = opened(name, version), fitted(name)[1]
+    assert outputs(pickle.loads(pickle.dumps(model)), X) == outputs(model, X)
+
+
 @models
 def test_state_changes_only_with_the_format_version(name):
-    stored = pickle.loads((STORED / f"format-{FORMAT_VERSION}" / f"{name}.pickle").read_bytes())
-    assert vars(fitted(name)[0]).keys() == vars(stored).keys()
+    class State:
+        def __setstate__(self, state):
+            self.keys = keys_of(state)
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            return State if module == "svm_ext" else super().find_class(module, name)
+
+    def keys_of(state):
+        return {key: keys_of(value) if isinstance(value, dict) else None for key, value in state.items()}
+
+    stored = (STORED / f"format-{FORMAT_VERSION}" / f"{name}.pickle").read_bytes()
+    assert Reader(io.BytesIO(stored)).load().keys == keys_of(fitted(name)[0].__getstate__())
 
 
 @models

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, dense, gram
 
 from svm_ext import SVC, SVR
-from svm_ext._shortcut import Shortcut
+from svm_ext._model.float32_labels import Float32Labels
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.1},
@@ -26,8 +26,8 @@ def sure(monkeypatch):
         seen.append(found >= 0)
         return found
 
-    seen, original = [], Shortcut.winners
-    monkeypatch.setattr(Shortcut, "winners", winners)
+    seen, original = [], Float32Labels.winners
+    monkeypatch.setattr(Float32Labels, "winners", winners)
     return seen
 
 

@@ -26,7 +26,7 @@ def gaps_along(estimator, grid, X, y):
 
     def record(model, held_out, _):
         trained = ~np.isin(X[:, 0], held_out[:, 0])
-        gaps.append((kkt_gaps(model, K, y, trained).max(), model.kkt_gap_.max()))
+        gaps.append((kkt_gaps(model, K[np.ix_(trained, trained)], y[trained]).max(), model.kkt_gap_.max()))
         return 0
 
     search = SVMGridSearchCV(estimator, grid, cv=FOLDS, scoring=record, refit=False, error_score="raise").fit(X, y)
@@ -43,9 +43,10 @@ def test_every_model_is_optimal(kind, classes, grid, n, features, gamma):
         assert_allclose(reported, true, atol=1e-8)
 
 
+@pytest.mark.parametrize("at_once", [2, 6])
 @pytest.mark.parametrize(("kind", "classes", "grid"), PATHS)
-def test_a_path_that_is_cut_into_legs_and_batches(monkeypatch, kind, classes, grid):
-    monkeypatch.setattr("svm_ext._related.LEG_CELLS", 2 * 3 * 400 * 8)
+def test_a_path_with_memory_for_only_a_few_solutions(monkeypatch, kind, classes, grid, at_once):
+    monkeypatch.setattr("svm_ext._training.trainer.Trainer.solutions_at_once", lambda self: at_once)
     monkeypatch.setattr("svm_ext._training.batches.BATCH_ROWS", 1000)
     assert gaps_along(kind(gamma=0.5), grid, *data_for(kind, 400, classes))[0].max() <= 1e-3
 
@@ -54,6 +55,7 @@ def test_a_path_may_end_in_the_hard_margin():
     assert gaps_along(SVC(gamma=2.0), {"C": [0.1, 10, np.inf]}, *blobs(400))[0].max() <= 1e-3
 
 
+@pytest.mark.filterwarnings("ignore:One or more of the")
 def test_an_inseparable_end_fails_alone():
     search = SVMGridSearchCV(SVC(kernel="linear"), {"C": [np.inf, 0.1, 1, 10]}, cv=FOLDS)
     with pytest.warns(FitFailedWarning, match="3 of 12 fits failed"):

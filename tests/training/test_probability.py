@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit, logsumexp
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
@@ -35,7 +35,8 @@ def platt(pool, value, positive, weight):
 
 
 def platt_by_scipy(value, positive, weight):
-    plus, minus = weight @ positive, weight @ ~positive
+    """Each class counts as Kish's effective sample size."""
+    plus, minus = (weight[own].sum() ** 2 / (weight[own] ** 2).sum() for own in (positive, ~positive))
     target, share = np.where(positive, (plus + 1) / (plus + 2), 1 / (minus + 2)), weight / weight.sum()
 
     def loss(sigmoid):
@@ -261,3 +262,36 @@ def test_probabilities_must_be_asked_for_before_the_fit(kind):
     assert model.probA_.shape == model.probB_.shape == (0,)
     with pytest.raises(NotFittedError, match="probability=False"):
         model.set_params(probability=True).predict_proba(X)
+
+
+@pytest.mark.parametrize(
+    ("kind", "classes", "spread"), [(SVC, 40, 0.9), (SVC, 40, 0.6), (NuSVC, 24, 0.8), (SVC, 70, 1)]
+)
+def test_confidence_matches_accuracy_on_dozens_of_classes(kind, classes, spread):
+    rng, n = np.random.default_rng(classes), 25 * classes
+    y = np.arange(n + 1500) % classes
+    X = spread * rng.standard_normal((classes, 24))[y] + rng.standard_normal((len(y), 24))
+    P = fitted(kind, X[:n], y[:n]).predict_proba(X[n:])
+    assert P.max(axis=1).mean() == pytest.approx((P.argmax(axis=1) == y[n:]).mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1 / 300, 1e3])
+@pytest.mark.parametrize("classes", [2, 5])
+@classifiers
+def test_the_unit_of_the_weights_changes_no_probability(kind, classes, unit):
+    (X, y), weight = blobs(200, classes), np.random.default_rng(0).uniform(0.2, 3, 200)
+    scaled = fitted(kind, X, y, unit * weight, tol=1e-8, **{"C": 1 / unit} if kind is SVC else {})
+    assert_allclose(scaled.predict_proba(X), fitted(kind, X, y, weight, tol=1e-8).predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 12])
+def test_log_probabilities_stay_finite_far_from_the_data(classes):
+    X, y = blobs(20 * classes, classes, apart=3)
+    model, far = fitted(SVC, X, y, kernel="linear"), 1e4 * X
+    logs = model.predict_log_proba(far)
+    assert np.isfinite(logs).all()
+    assert_allclose(logsumexp(logs, axis=1), 0, atol=1e-12)
+    assert_allclose(np.exp(logs), model.predict_proba(far), atol=1e-12)
+    if classes == 2:
+        assert logs.min() < -1000
+        assert_allclose(logs[:, 1], log_expit(model.probB_ - model.probA_ * model.decision_function(far)), atol=1e-12)
