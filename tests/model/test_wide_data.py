@@ -61,9 +61,9 @@ def test_wide_queries_to_a_model_without_support_vectors():
 
 
 def test_a_linear_model_of_many_sparse_classes():
-    """The weights of all pairs would have 36 million nonzero values."""
+    """The weights of all pairs would have 34 million nonzero values, although there are fewer pairs than vectors."""
     run("""
-        X, y = bags(600, 400, 2**22), np.arange(600) % 150
+        X, y = bags(1920, 300, 2**22), np.arange(1920) % 60
         model = SVC(kernel="linear", C=10, n_jobs=2).fit(X, y)
         allow(200)
         assert (model.predict(X[:20]) == y[:20]).all()
