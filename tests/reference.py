@@ -1,6 +1,7 @@
 """The mathematics in naive NumPy, and small data sets. Nothing here uses the library's internals."""
 
 from itertools import combinations
+from math import fsum
 
 import numpy as np
 import scipy.sparse as sp
@@ -104,3 +105,52 @@ def _gap(gradient, beta, bound, total):
     assert abs(beta.sum() - total) <= AT_BOUND * abs(beta).sum() + 1e-12, "the coefficients have the wrong sum"
     top, bottom = gradient[beta < high - slack], gradient[beta > low + slack]
     return max(0.0, top.max(initial=-np.inf) - bottom.min(initial=np.inf))
+
+
+class FactoredGram:
+    """The matrix Z M Z', for `kkt_gaps` on more rows than a whole matrix could have."""
+
+    def __init__(self, Z, M):
+        self.Z, self.M = Z, M
+
+    @classmethod
+    def of(cls, model, X):
+        """Factor the model's kernel among dense rows. Unless it is linear, few of the rows may be distinct."""
+        if model.kernel == "linear":
+            return cls(X, np.eye(X.shape[1]))
+        distinct, which = np.unique(X, axis=0, return_inverse=True)
+        copies = sp.csr_array((np.ones(len(X)), (np.arange(len(X)), which.ravel())))
+        return cls(copies, gram(model, distinct, distinct))
+
+    def __len__(self):
+        return self.Z.shape[0]
+
+    def __neg__(self):
+        return FactoredGram(self.Z, -self.M)
+
+    def __matmul__(self, beta):
+        # A plain sum over thousands of equal rows would collect more error than the library's own.
+        sums = self.Z.T @ beta if sp.issparse(self.Z) else [fsum(column * beta) for column in self.Z.T]
+        return self.Z @ (self.M @ sums)
+
+    def __getitem__(self, rows_and_columns):
+        return FactoredGram(self.Z[rows_and_columns[0].ravel()], self.M)
+
+
+def gram_of_wide_rows(model, X):
+    """The model's kernel among rows that are near the origin, and too wide to be made dense or compared one by one."""
+    products = dense(X @ X.T)
+    if model.kernel == "rbf":
+        norms = products.diagonal()
+        return np.exp(-model.gamma * (norms[:, None] + norms - 2 * products))
+    if model.kernel == "linear":
+        return products
+    inner = model.gamma * products + model.coef0
+    return inner**model.degree if model.kernel == "poly" else np.tanh(inner)
+
+
+def equal_valued_rows(lengths, width, seed=0):
+    """Sparse rows of unit length. Each has the given number of nonzeros, and they are all equal."""
+    rng, lengths = np.random.default_rng(seed), np.asarray(lengths)
+    features = np.concatenate([np.sort(rng.choice(width, length, replace=False)) for length in lengths])
+    return sp.csr_array(((lengths**-0.5).repeat(lengths), features, np.r_[0, lengths.cumsum()]), (len(lengths), width))

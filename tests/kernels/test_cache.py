@@ -1,31 +1,36 @@
 """The row cache: what it evicts, how much it holds, and that it changes no value."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import kernel_matrix
+from reference import blobs, gram, kernel_matrix, kkt_gaps
 
-from svm_ext._core.kernels.row_cache import RowCache
+from svm_ext import SVC
 from svm_ext._core.kernels.cached_kernel import with_cache
+from svm_ext._core.kernels.formula_kernel import FormulaKernel
+from svm_ext._core.kernels.matrix_kernel import FunctionKernel
 from svm_ext._core.kernels.points import Points
-from svm_ext._core.sources import FormulaKernel, FunctionKernel
+from svm_ext._core.kernels.row_cache import RowCache
 from svm_ext._utils.threads import thread_pool
 
 
-def cache_with_room_for(capacity):
+def cache_of_capacity(capacity):
     caches = (RowCache(40, 16, 8, budget) for budget in range(0, 10**5, 100))
     return next(cache for cache in caches if cache.capacity == capacity)
 
 
 def test_a_hit_saves_a_row_from_eviction():
-    cache = cache_with_room_for(3)
+    cache = cache_of_capacity(3)
     assert [cache.use(0, row) for row in (1, 2, 3, 1, 4)] == [False, False, False, True, False]
     assert [cache.use(0, row) for row in (1, 3, 4, 2)] == [True, True, True, False]
 
 
 @pytest.mark.parametrize("capacity", [1, 2, 7, 39, 40])
 def test_each_strip_evicts_its_least_recently_used_row(capacity):
-    cache, rng = cache_with_room_for(capacity), np.random.default_rng(0)
+    cache, rng = cache_of_capacity(capacity), np.random.default_rng(0)
     recent = [[] for _ in range(cache.n_strips)]
     for strip, row in rng.integers([cache.n_strips, 40], size=(3000, 2)):
         assert cache.use(strip, row) == (row in recent[strip])
@@ -45,7 +50,7 @@ def test_the_budget_is_kept_and_used(n, width, itemsize):
 @pytest.mark.parametrize(("capacity", "strip", "row"), [(0, 0, 0), (2, 3, 0), (2, -1, 0), (2, 0, 40), (2, 0, -1)])
 def test_places_outside_the_cache_are_refused(capacity, strip, row):
     with pytest.raises(IndexError):
-        cache_with_room_for(capacity).use(strip, row)
+        cache_of_capacity(capacity).use(strip, row)
 
 
 def requests(n):
@@ -56,20 +61,20 @@ def requests(n):
             yield rng.integers(n // 2, size=n_rows), rng.standard_normal(n_rows), columns
 
 
-@pytest.mark.parametrize("room", [48, 200, 1000])
+@pytest.mark.parametrize("capacity", [48, 200, 1000])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_cached_values_have_the_same_bits(pool, dtype, room):
+def test_cached_values_have_the_same_bits(pool, dtype, capacity):
     n, features = 501, 400  # so many that reading a row is much cheaper than computing it
     X = np.random.default_rng(0).standard_normal((n, features)).astype(dtype)
     bounds = np.arange(n + 1, dtype=np.int64) * features
     points = Points(X.ravel(), None, bounds[:-1], bounds[1:], features)
-    points.measure(pool)
-    plain = FormulaKernel("rbf", 1 / features, 0, 0, points, points)
-    cached = with_cache(plain, room * n * X.itemsize)
+    points.measure("rbf", pool)
+    plain = FormulaKernel(("rbf", 1 / features, 0, 0), points, points)
+    cached = with_cache(plain, capacity * n * X.itemsize)
     for rows, beta, columns in requests(n):
         assert_array_equal(cached.values(pool, rows, columns), plain.values(pool, rows, columns))
         assert_array_equal(cached.times(pool, rows, beta, columns), plain.times(pool, rows, beta, columns))
-    assert cached.cache.nbytes <= room * n * X.itemsize
+    assert cached.cache.nbytes <= capacity * n * X.itemsize
     cached.values(pool, [n - 1], np.arange(n))
     assert cached.cache.use(0, n - 1), "the values did not pass through the cache"
 
@@ -82,8 +87,7 @@ def test_a_cached_value_is_computed_once(pool):
         np.add.at(computed, np.ix_(rows, columns), 1)
         return K[np.ix_(rows, columns)]
 
-    source = FunctionKernel(block, 300, 300)
-    source.magnitude = np.ones(300)
+    source = FunctionKernel(block, 300, 300, np.ones(300))
     kernel = with_cache(source, 1e7)
     kernel.preload(pool, np.arange(0, 300, 2))
     assert_array_equal(computed.any(axis=1), np.arange(300) % 2 == 0)
@@ -99,8 +103,7 @@ def test_a_failure_leaves_no_half_filled_rows():
     def block(rows, columns):
         return 1 / 0 if broken else K[np.ix_(rows, columns)]
 
-    source = FunctionKernel(block, 300, 300)
-    source.magnitude = np.ones(300)
+    source = FunctionKernel(block, 300, 300, np.ones(300))
     kernel = with_cache(source, 100 * 300 * 8)
     with pytest.raises(ZeroDivisionError), thread_pool(1) as pool:
         kernel.values(pool, np.arange(50), np.arange(300))
@@ -108,3 +111,22 @@ def test_a_failure_leaves_no_half_filled_rows():
     with thread_pool(1) as pool:
         for rows, _, columns in [(np.arange(50), None, np.arange(300)), *requests(300)]:
             assert_array_equal(kernel.values(pool, rows, columns), K[np.ix_(rows, columns)])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_huge_budget_allocates_only_what_is_used():
+    def address_space():
+        return int(Path("/proc/self/status").read_text().partition("VmSize:")[2].split()[0]) * 1024
+
+    before = address_space()
+    cache = RowCache(200_000, 50_000, 8, 1e15)
+    assert not cache.use(0, 199_999) and cache.use(0, 199_999)
+    assert cache.capacity == 200_000
+    assert address_space() - before < cache.nbytes / 1000
+
+
+@pytest.mark.parametrize("cache_size", [1e7, 1e13, 1e300])
+def test_cache_size_may_exceed_any_memory(cache_size):
+    X, y = blobs(900, 3, features=250)
+    model = SVC(gamma=0.004, cache_size=cache_size).fit(X, y)
+    assert kkt_gaps(model, gram(model, X, X), y).max() <= model.tol

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -19,13 +19,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from reference import ESTIMATORS, blobs, data_for, kernel_matrix, output
-from threadpoolctl import threadpool_info
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, show_config
+from svm_ext._core.runtime.thread_pool import ThreadPool
 from svm_ext._core.simd import loops as simd
+from svm_ext._core.solver.progress import Progress
 from svm_ext._utils.threads import count_threads
 
-PATIENCE = 5  # seconds; it only tells a call that stopped from one that ran its much longer course
+TIME_LIMIT = 5  # So many seconds only tell a call that stopped from one that ran its much longer course.
 CORES = joblib.cpu_count()
 measures_memory = pytest.mark.skipif(
     sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs Linux and its own allocator"
@@ -46,32 +47,45 @@ def python(tmp_path):
     return run
 
 
-def helpers():
-    return sum(thread.name == "svm_ext" for thread in threading.enumerate())
+def thread_ids():
+    """Return the threads of this process, or none on a system that does not list them."""
+    return set(os.listdir("/proc/self/task")) if sys.platform == "linux" else set()
 
 
 @contextmanager
-def interrupted(wait=lambda: time.sleep(0.2)):
-    """Press Ctrl-C from another thread after `wait`, and expect the block to end by it."""
-    ended = threading.Event()
+def no_threads_left():
+    """Expect the threads that the block starts to end with it. The system takes a moment to remove one."""
+    before = thread_ids()
+    yield
+    deadline = time.monotonic() + TIME_LIMIT
+    while thread_ids() - before and time.monotonic() < deadline:
+        time.sleep(0.001)
+    assert not thread_ids() - before
+
+
+@contextmanager
+def interrupted(delay=lambda: time.sleep(0.2)):
+    """Press Ctrl-C from another thread after `delay`, and expect the block to end by it."""
+    ended, pressed_at = threading.Event(), []
 
     def press():
-        wait()
+        delay()
         if not ended.is_set():
+            pressed_at.append(time.monotonic())
             os.kill(os.getpid(), signal.SIGINT)
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore the signal
-    thread, start = threading.Thread(target=press), time.monotonic()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            thread.start()
-            yield
-    finally:
-        ended.set()
-        thread.join()
-        signal.signal(signal.SIGINT, handler)
-    assert time.monotonic() - start < PATIENCE
-    assert helpers() == 0
+    thread = threading.Thread(target=press)
+    with no_threads_left():
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                thread.start()
+                yield
+        finally:
+            ended.set()
+            thread.join()
+            signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - pressed_at[0] < TIME_LIMIT
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +114,30 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_trace(noise, model, classes):
     assert vars(model) == before
 
 
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    ("kernel", "shape"), [("linear", (6000, 400)), ("rbf", (2000, 5))], ids=["low rank", "full rank"]
+)
+def test_ctrl_c_stops_an_interior_point_step(monkeypatch, kernel, shape, n_jobs):
+    progress = Progress()
+    monkeypatch.setattr("svm_ext._estimators.base.Progress", lambda: progress)
+
+    def wait_for_a_step():
+        """A step makes no pair updates, so their count stands still although the fit takes processor time."""
+        updates, since, deadline = 0, time.process_time(), time.monotonic() + TIME_LIMIT
+        while not (updates and time.process_time() - since > 0.03) and time.monotonic() < deadline:
+            time.sleep(0.002)
+            if progress.n_updates != updates:
+                updates, since = progress.n_updates, time.process_time()
+
+    X, y = blobs(shape[0], features=shape[1], apart=0.2)
+    model = SVC(kernel=kernel, C=1e6, gamma=0.2, n_jobs=n_jobs)
+    before = vars(model).copy()
+    with interrupted(wait_for_a_step):
+        model.fit(X, y)
+    assert vars(model) == before
+
+
 def test_ctrl_c_during_a_refit_keeps_the_last_model(noise):
     X, y = blobs(classes=3)
     model = SVC(C=1000, warm_start=True).fit(X, y)
@@ -114,7 +152,7 @@ def test_ctrl_c_stops_a_prediction():
     model, queries = SVR().fit(X, y), np.zeros((2_000_000, 1))
     for name, axis in ("support_", 0), ("support_vectors_", 0), ("dual_coef_", 1):  # far larger than is quick to fit
         setattr(model, name, getattr(model, name).repeat(2000, axis))
-    model.n_support_ *= 2000
+    model.n_support_ = model.n_support_ * 2000
     expected = model.predict(X[:3])
     with interrupted():
         model.predict(queries)
@@ -133,8 +171,10 @@ def test_other_threads_run_during_a_fit(noise):
         for _ in range(400):  # each needs the GIL
             time.sleep(0.001)
 
+    start = time.monotonic()
     with interrupted(take_many_turns):
         SVC(C=1000, n_jobs=1).fit(*noise)
+    assert time.monotonic() - start < TIME_LIMIT
 
 
 def test_concurrent_fits_and_predictions_change_no_bit():
@@ -213,26 +253,79 @@ def test_joblib_workers_share_the_cores(monkeypatch, backend):
     assert 1 <= default <= max(1, CORES // 2) and explicit == 3
 
 
-@pytest.mark.parametrize(("n", "n_jobs", "started"), [(3000, 1, 0), (3000, 3, 2), (50, 3, 0)])
-def test_threads_start_only_where_they_pay_and_end_with_the_call(monkeypatch, n, n_jobs, started):
-    threads, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: threads.append(thread) or start(thread))
+@pytest.mark.parametrize(("configured", "expected"), [(1, 1), (2, min(2, CORES)), (-1, CORES)])
+def test_thread_count_follows_the_configuration_of_joblib(monkeypatch, configured, expected):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with joblib.parallel_config(n_jobs=configured):
+        assert (count_threads(None), count_threads(3)) == (expected, 3)
+    assert count_threads(None) == CORES
+
+
+def test_a_task_of_a_dask_worker_in_this_process_gets_one_thread(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    options = {"processes": False, "dashboard_address": None, "host": "127.0.0.1", "protocol": "tcp://"}
+    with distributed.LocalCluster(n_workers=1, **options) as cluster, distributed.Client(cluster) as client:
+        assert client.gather(client.map(count_threads, [None, 3])) == [1, 3]
+        assert count_threads(None) == CORES
+
+
+@pytest.fixture
+def pools(monkeypatch):
+    """The thread pools that the library makes."""
+    made = []
+    monkeypatch.setattr("svm_ext._utils.threads.ThreadPool", lambda count: made.append(ThreadPool(count)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize(("n", "n_jobs", "size"), [(3000, 1, 1), (3000, 3, 3), (50, 3, 1)])
+def test_threads_start_only_where_they_pay_and_end_with_the_call(pools, n, n_jobs, size):
     X, y = blobs(n)
-    SVC(n_jobs=n_jobs).fit(X, y).predict(X)
-    assert len(threads) == 2 * started
-    assert not any(thread.is_alive() for thread in threads)
+    with no_threads_left():
+        SVC(n_jobs=n_jobs).fit(X, y).predict(X)
+    assert [pool.size for pool in pools] == [size, size]
+
+
+def refuse_to_start(function, arguments):
+    raise RuntimeError("can't start new thread")
+
+
+@pytest.mark.parametrize("start", [refuse_to_start, lambda function, arguments: 0], ids=["refused", "never runs"])
+def test_a_fit_does_without_threads_that_fail_to_start(monkeypatch, start):
+    X, y = blobs(3000)
+    expected = SVC(n_jobs=1).fit(X, y).decision_function(X)
+    monkeypatch.setattr("_thread.start_new_thread", start)
+    assert_array_equal(SVC(n_jobs=3).fit(X, y).decision_function(X), expected)
 
 
 def test_fit_leaves_global_state_alone():
     def state():
-        return pickled_random_state(), [pool["num_threads"] for pool in threadpool_info()], np.geterr()
-
-    def pickled_random_state():
-        return joblib.hash(np.random.get_state())  # noqa: NPY002
+        return joblib.hash(np.random.get_state()), np.geterr()  # noqa: NPY002
 
     before = state()
     SVC(kernel="linear", C=1e4, probability=True).fit(*blobs(1500))
     assert state() == before
+
+
+def test_fits_in_threads_leave_the_threads_of_blas_alone():
+    threadpoolctl = pytest.importorskip("threadpoolctl")
+    blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def counts():
+        return tuple(library["num_threads"] for library in blas.info())
+
+    def fit(seed):
+        X, y = blobs(400, features=6, apart=0.3, seed=seed)
+        SVC(kernel=["linear", "rbf"][seed % 2], C=1e5, gamma=0.05).fit(X, y)
+
+    with blas.limit(limits=2), ThreadPoolExecutor(3) as executor:
+        seen = {counts()}
+        fits = [executor.submit(fit, seed) for seed in range(8)]
+        while wait(fits, timeout=0.002).not_done:
+            seen.add(counts())
+        seen.add(counts())
+    assert [future.exception() for future in fits] == [None] * 8
+    assert len(seen) == 1
 
 
 class KernelError(Exception):
@@ -297,27 +390,38 @@ def test_discarded_models_leave_no_memory(python):
 @measures_memory
 def test_running_out_of_memory_is_a_memory_error(python):
     script = """
-        import resource
+        import resource, signal
         from reference import blobs
         from svm_ext import SVC
 
-        X, y = blobs(30_000, features=100, apart=8)
-        SVC(n_jobs=2).fit(X[:2000], y[:2000])
-        limits = resource.getrlimit(resource.RLIMIT_AS)
-        for spare in 0, 4, 12, 20, 28, 36, 44, 60, None:
+        def fit(spare, X, y, **parameters):
+            model, limits = SVC(n_jobs=2, **parameters), resource.getrlimit(resource.RLIMIT_AS)
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-            model = SVC(n_jobs=2)
+            signal.alarm(20)  # This ends the process if the fit hangs.
             if spare is not None:
-                resource.setrlimit(resource.RLIMIT_AS, (used + spare * 2**20, limits[1]))
+                resource.setrlimit(resource.RLIMIT_AS, (used + int(spare * 2**20), limits[1]))
             try:
-                outcome = model.fit(X, y).fit_status_
+                return model.fit(X, y).fit_status_
             except MemoryError:
-                outcome = "half-fitted" if hasattr(model, "classes_") else "MemoryError"
-            resource.setrlimit(resource.RLIMIT_AS, limits)
-            print(outcome)
+                return "half-fitted" if hasattr(model, "classes_") else "MemoryError"
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, limits)
+
+        def report(spares, data, **parameters):
+            print(",".join(str(fit(spare, *data, **parameters)) for spare in [*spares, None]))
+
+        fit(None, *blobs(2000, features=100, apart=8))
+        report([0, 4, 12, 20, 28, 36, 44, 60], blobs(30_000, features=100, apart=8))
+        # These two are ill-conditioned, and take interior-point steps.
+        report([0, 0.5, 1, 2, 3, 4, 6, 9, 12, 24], blobs(5000, features=30, apart=0.3), kernel="linear", C=1e4)
+        report([0, 0.5, 1, 2, 3, 4, 6, 9], blobs(500, features=5, apart=0.3), C=1e6, gamma=0.1)
     """
-    outcomes = python(script, MALLOC_ARENA_MAX="1")  # another arena would hold address space in reserve
-    assert (outcomes[0], outcomes[-1], set(outcomes)) == ("MemoryError", "0", {"MemoryError", "0"})
+    # Another arena would hold address space in reserve, and so would freed arrays below the threshold.
+    reports = python(script, MALLOC_ARENA_MAX="1", MALLOC_MMAP_THRESHOLD_="65536")
+    assert len(reports) == 3
+    for outcomes in (report.split(",") for report in reports):
+        assert set(outcomes) <= {"MemoryError", "0"} and outcomes[-1] == "0"
+    assert reports[0].startswith("MemoryError")
 
 
 def test_instruction_set_comes_from_the_environment(python):

@@ -1,15 +1,18 @@
 """Each vector routine against NumPy, on every instruction set that the processor has."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import ESTIMATORS, KERNELS, data_for, gram, kernel_matrix, kkt_gaps
 
-from svm_ext._core.expansion import Expansion
+from svm_ext._core.kernels.formula_kernel import FormulaKernel, LinearKernel
+from svm_ext._core.kernels.matrix_kernel import MatrixKernel
 from svm_ext._core.kernels.points import Points
-from svm_ext._core.readouts import Scores, Values
-from svm_ext._core.sources import FormulaKernel, LinearKernel, MatrixKernel
+from svm_ext._core.prediction.expansion import QueryExpansion, TiledExpansion
+from svm_ext._core.prediction.readouts import Values, Votes
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -27,7 +30,7 @@ def scattered(n, features, dtype, seed=0):
     return X.astype(dtype)
 
 
-def points(X, pool, common=None):
+def points(X, pool, common=None, kind="linear"):
     """Dense, or else sparse with this share of the features counted as common."""
     n, width = X.shape
     if common is None:
@@ -37,12 +40,12 @@ def points(X, pool, common=None):
         X = sp.csr_array(X)
         bounds = X.indptr.astype(np.int64)
         stored = Points(X.data, X.indices.astype(np.int32), bounds[:-1], bounds[1:], width, int(common * width))
-    stored.measure(pool)
+    stored.measure(kind, pool)
     return stored
 
 
 def matrix(pool, kind, A, B, common=None, gamma=1.0, coef0=0.0, degree=3):
-    kernel = FormulaKernel(kind, gamma, coef0, degree, points(A, pool, common), points(B, pool, common))
+    kernel = FormulaKernel((kind, gamma, coef0, degree), points(A, pool, common, kind), points(B, pool, common, kind))
     return kernel.values(pool, np.arange(len(A)), np.arange(len(B)))
 
 
@@ -62,7 +65,7 @@ def test_blocks_and_their_weighted_sums(pool, kind, dtype, common):
     for n_rows, n_columns, features in SHAPES:
         A, B = scattered(n_rows, features, dtype, 1), scattered(n_columns + 4, features, dtype, 2)
         rows, columns = rng.integers(len(A), size=n_rows), np.sort(rng.integers(len(B), size=n_columns))
-        kernel = FormulaKernel(kind, 0.7, 0.3, 3, points(A, pool, common), points(B, pool, common))
+        kernel = FormulaKernel((kind, 0.7, 0.3, 3), points(A, pool, common, kind), points(B, pool, common, kind))
         K, beta = kernel_matrix(kind, A[rows], B[columns], 0.7, 0.3), rng.standard_normal(n_rows)
         values, error = kernel.values(pool, rows, columns), rounding * max(1, abs(K).max())
         assert values.dtype == dtype
@@ -130,29 +133,33 @@ def test_rbf_far_from_the_origin(pool, common, distance):
 
 
 @storages
-@pytest.mark.parametrize("sizes", [[1], [12], [29], [5, 0, 31, 1]])
-def test_expansion(pool, common, sizes):
-    rng, count = np.random.default_rng(0), sum(sizes)
-    coefficients = rng.standard_normal((3, count)) * (rng.random((3, count)) < 0.7)
-    functions, intercept = rng.integers(5, size=(len(sizes), 3), dtype=np.int32), rng.standard_normal(5)
-    vectors = rng.permutation(count).astype(np.int32)
-    mixture = np.zeros((count, 5))
-    np.add.at(mixture, (vectors[:, None], functions.repeat(sizes, axis=0)), coefficients.T)
-    expansion, A = Expansion(vectors, coefficients, sizes, functions, intercept), scattered(count, 11, np.float64)
+@pytest.mark.parametrize("kind", [TiledExpansion, QueryExpansion])
+@pytest.mark.parametrize("sizes", [[1], [12], [29], [13, 14], [5, 0, 31, 1], [2] * 19])
+def test_expansion(pool, common, kind, sizes):
+    rng, count, n_columns = np.random.default_rng(0), sum(sizes), max(1, len(sizes) - 1)
+    coefficients = rng.standard_normal((count, n_columns)) * (rng.random((count, n_columns)) < 0.7)
+    vectors, label = rng.permutation(count).astype(np.int32), np.arange(len(sizes)).repeat(sizes)
+    pairs = combinations(range(len(sizes)), 2)
+    by_pair = [coefficients[:, j - 1] * (label == i) + coefficients[:, i] * (label == j) for i, j in pairs]
+    mixture = np.transpose(by_pair) if by_pair else coefficients
+    intercept = rng.standard_normal(mixture.shape[1])
+    expansion, A = kind(vectors, coefficients, sizes, intercept), scattered(count, 11, np.float64)
     for n in [1, 9, 64, 333]:
         B = scattered(n, 11, np.float64, seed=n)
-        kernel = FormulaKernel("rbf", 1, 0, 0, points(A, pool, common), points(B, pool, common))
-        values = expansion.evaluate(kernel, np.arange(n), Values(n, 5), pool)
-        assert_allclose(values, kernel_matrix("rbf", B, A) @ mixture + intercept, rtol=0, atol=1e-13)
+        kernel = FormulaKernel(("rbf", 1, 0, 0), points(A, pool, common, "rbf"), points(B, pool, common, "rbf"))
+        values = expansion.evaluate(kernel, np.arange(n), Values(n, len(intercept)), pool)
+        assert_allclose(values, kernel_matrix("rbf", B, A[vectors]) @ mixture + intercept, rtol=0, atol=1e-13)
 
 
-def test_votes(pool):
-    values, pairs = np.random.default_rng(0).standard_normal((6, 77)), np.arange(6, dtype=np.int32)
-    identity = Expansion(pairs, np.ones((1, 6)), [1] * 6, pairs[:, None], np.zeros(6))
+@pytest.mark.parametrize("rank", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_votes(pool, rank):
+    values, rank = np.random.default_rng(0).integers(-2, 3, (6, 77)) / 2, np.array(rank, np.intp)
+    identity = TiledExpansion(np.arange(6, dtype=np.int32), np.ones((6, 1)), None, np.zeros(6))
     kernel = MatrixKernel(values.ravel(), 77 * np.arange(6), np.arange(77))
     first, second = np.triu_indices(4, 1)
-    winners = np.where(values.T > 0, first, second)
-    votes = identity.evaluate(kernel, np.arange(77), Scores(77, 4, False), pool)
+    first_wins = np.where(values.T == 0, rank[first] > rank[second], values.T > 0)
+    winners = np.where(first_wins, first, second)
+    votes = identity.evaluate(kernel, np.arange(77), Votes(77, rank, False), pool)
     assert_array_equal(votes, (winners[:, :, None] == np.arange(4)).sum(axis=1))
 
 

@@ -1,6 +1,6 @@
 """The solver reaches the optimum, whatever its threads, shrinking and cache, or says that it has not."""
 
-from threading import Thread
+import _thread
 from unittest.mock import patch
 
 import numpy as np
@@ -74,7 +74,7 @@ def test_the_optimum_is_that_of_a_general_qp_solver(estimator, kernel):
 def test_threads_change_no_bit(estimator, kernel, classes, features, storage):
     X, y = data_for(estimator, 3000, classes, features)
     X = storage(X)
-    with patch.object(Thread, "start", autospec=True, side_effect=Thread.start) as start:
+    with patch("_thread.start_new_thread", wraps=_thread.start_new_thread) as start:
         one, two = (estimator(kernel=kernel, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
     assert start.call_count == 1
     for name in ("support_", "dual_coef_", "intercept_", "kkt_gap_", "n_iter_"):
