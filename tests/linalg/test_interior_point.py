@@ -32,7 +32,7 @@ def name_of(value):
 
 
 # The nu estimators have two groups of variables, and the regressors have two variables on each row.
-LINEAR = [SVC(C=10), NuSVC(nu=0.85), SVR(C=10), NuSVR(C=10), OneClassSVM(nu=0.9)]
+LINEAR = [SVC(C=10), NuSVC(nu=0.85), SVR(C=10), NuSVR(C=10), OneClassSVM(nu=0.3)]
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
@@ -50,7 +50,7 @@ def test_factors_around_the_widths_of_a_tile_and_a_band(features):
     assert_solved_alike_by_one_and_three_threads(SVC(kernel="linear", C=300), unscaled(X), y)
 
 
-@pytest.mark.parametrize("model", [SVC(C=1e4), NuSVC(nu=0.75), SVR(C=1e3), NuSVR(C=1e3)], ids=name_of)
+@pytest.mark.parametrize("model", [SVC(C=1e4), NuSVC(nu=0.7), SVR(C=1e3), NuSVR(C=1e3)], ids=name_of)
 def test_a_kernel_of_low_rank(model):
     X, y = noisy_data(model, 900, 3)
     assert_solved_alike_by_one_and_three_threads(clone(model).set_params(kernel="poly", gamma=1, coef0=1), X + 3, y)

@@ -119,3 +119,12 @@ def test_an_interior_point_step_is_kept_although_its_variables_cannot_be_rounded
     with pytest.warns(ConvergenceWarning, match="margin vanishes .* in 3 of 3"):
         model.set_params(max_iter=10**6).fit(X, y, weight)
     assert model.n_iter_.max() < model.max_iter
+
+
+def test_a_fit_whose_gap_has_stopped_falling_ends():
+    """The kernel is slightly indefinite, and the objective is close to zero."""
+    model, X, y, weight, _ = tiny_gamma(56)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model.set_params(max_iter=3 * 10**7).fit(X, y, weight)
+    assert model.n_iter_.max() < model.max_iter
