@@ -13,8 +13,8 @@ cdef class Points:
     cdef Py_ssize_t panel_width
     cdef int64_t[::1] middle
     cdef readonly Py_ssize_t count, n_features, n_common
-    cdef readonly double mean_length  # A point has so many stored values on average,
-    cdef readonly double mean_rare  # and so many of them belong to rare sparse features.
+    cdef readonly double mean_length  # A point has so many stored values on average.
+    cdef readonly double mean_rare  # So many of those belong to rare sparse features.
     cdef readonly object values, features, start, stop
     cdef readonly object norms  # This is None until `measure` has been called.
 

@@ -1,6 +1,5 @@
 # Copies and comparisons of kernel values that are already known.
 
-from libc.math cimport fabs
 
 from .loops cimport Asymmetry, Matrix, index
 from .vector cimport LANES, absolute, inlined, lane, largest, load, maximum, real, splat, store, transpose, vec
@@ -45,7 +44,7 @@ cdef void mirror(Matrix matrix, Py_ssize_t top, Py_ssize_t bottom) noexcept nogi
 
 cdef Asymmetry asymmetry(Matrix matrix, Py_ssize_t top, Py_ssize_t bottom) noexcept nogil:
     cdef vec square[LANES]
-    cdef vec entries = splat(0), differences = splat(0), below, difference
+    cdef vec entries = splat(0), differences = splat(0), below, above, difference
     cdef vec zeros = splat(0)  # A maximum ignores NaN, but this sum of x - x keeps it.
     cdef Py_ssize_t r, c, i, across, down, whole = bottom // LANES * LANES
     for across in range(whole // LANES):
@@ -54,13 +53,15 @@ cdef Asymmetry asymmetry(Matrix matrix, Py_ssize_t top, Py_ssize_t bottom) noexc
             for i in range(LANES):
                 below = load(entry(matrix, down * LANES + i, across * LANES))
                 difference = absolute(below - square[i])
-                entries = maximum(absolute(below), entries)
+                entries = maximum(maximum(absolute(below), absolute(square[i])), entries)
                 differences = maximum(difference, differences)
                 zeros = zeros + (difference - difference)
     for r in range(whole, bottom):
         for c in range(r + 1):
-            difference = splat(fabs(entry(matrix, r, c)[0] - entry(matrix, c, r)[0]))
-            entries = maximum(splat(fabs(entry(matrix, r, c)[0])), entries)
+            below = splat(entry(matrix, r, c)[0])
+            above = splat(entry(matrix, c, r)[0])
+            difference = absolute(below - above)
+            entries = maximum(maximum(absolute(below), absolute(above)), entries)
             differences = maximum(difference, differences)
             zeros = zeros + (difference - difference)
     cdef Asymmetry found = Asymmetry(lane(largest(entries), 0), lane(largest(differences), 0))

@@ -17,7 +17,9 @@ cdef double SUBPROBLEM_GAP = 0.2
 # It is selected anew after so many updates for each of its variables.
 cdef int64_t SUBPROBLEM_UPDATES = 10
 
-# If the kernel is ill-conditioned, the pair updates take the time. The matrix then stays within so many bytes,
+# The kernel counts as ill-conditioned when the free variables have needed so many updates each.
+cdef double ILL_CONDITIONED_UPDATES = 2.5
+# From there on, the pair updates take the time. The matrix then stays within so many bytes,
 # and so in the processor's cache. Each step also overshoots, as in successive over-relaxation.
 cdef double CACHED_MATRIX = 8e6
 cdef double RELAXATION = 1.5
@@ -128,8 +130,7 @@ cdef class Decomposition:
         return 0
 
     cdef bint is_ill_conditioned(self, const Extremes* extremes) noexcept nogil:
-        """The sign of it is that the free variables have needed many updates each."""
-        return self.updates > 2.5 * extremes.n_free
+        return self.updates > ILL_CONDITIONED_UPDATES * extremes.n_free
 
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
         cdef double size = max(<double>SMALLEST_WORKING_SET, 2.0 * extremes.n_free, ACTIVE_SHARE * active.count)

@@ -19,6 +19,7 @@ cdef class SecondOrderStep:
     cdef Decomposition descent
     cdef Kernel kernel
     cdef Py_ssize_t n_features  # This is zero unless the kernel is linear.
+    cdef bint was_rejected  # The last step was affordable, but would have raised the objective.
     cdef MemoryBudget budget
     cdef Buffer memory
     cdef KernelSystem kernel_system

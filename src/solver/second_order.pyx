@@ -17,6 +17,8 @@ from .variables cimport CAN_INCREASE, Variables, is_free, lower, multiplier, obj
 cdef Py_ssize_t SPARE_VARIABLES = 1000
 # A step gains little unless it has this many times the free variables.
 cdef double BEYOND_FREE = 1.2
+# After a restart, the descent can correct so many misjudged variables for each one that a wider band would have.
+cdef double MISJUDGED_SHARE = 0.05
 
 
 cdef class SecondOrderStep:
@@ -42,6 +44,7 @@ cdef class SecondOrderStep:
         cdef Py_ssize_t count = SPARE_VARIABLES + 2 * rank_variables(self.descent.x, extremes, urgency)
         count = min(count, self.descent.x.count)
         self.extremes = extremes[0]
+        self.was_rejected = False
         self.descent.subproblem.release_matrix()
         try:
             if is_first and self.n_features and 3 * self.sample_size() < count and self.linear_cost() <= allowed:
@@ -81,7 +84,8 @@ cdef class SecondOrderStep:
         """This is the preprocessing of Portnoy and Koenker (1997), for linear problems with many rows.
 
         The solution for a sample of the rows tells at which bound most variables belong. Those are held
-        there, and only the ones near its margin are solved for. The result replaces beta if it is better.
+        there, and only the ones in a band around its margin are solved for. The band doubles while many
+        outside it prove misjudged. The result replaces beta if it is better.
         """
         cdef Variables* x = self.descent.x
         cdef double* urgency = self.descent.values_top
@@ -106,10 +110,17 @@ cdef class SecondOrderStep:
             excess = x.residual[v] - self.low_rank_system.multipliers()[x.group[v]]
             x.beta[v] = upper(x, v) if excess > 0 else lower(x, v)
             urgency[v] = -fabs(excess) if excess == excess else 0
-        self.choose(urgency, count)
-        self.set_up_linear()
-        self.run(self.low_rank_system)
-        self.move_to(self.point.rounded)
+        while True:
+            self.choose(urgency, count)
+            self.set_up_linear()
+            self.run(self.low_rank_system)
+            self.move_to(self.point.rounded)
+            self.descent.residuals.reset(self.kernel, self.descent.everything)
+            count *= 2
+            if count > x.count or count_violators(x, self.low_rank_system.multipliers()) < MISJUDGED_SHARE * count:
+                break
+            if self.low_rank_cost(count, count, self.n_features, True) == INFINITY:
+                break
         make_feasible(x)
         self.descent.residuals.reset(self.kernel, self.descent.everything)
         if not objective(x) < old_objective:
@@ -238,6 +249,7 @@ cdef class SecondOrderStep:
             if gain > -self.descent.rule.rounding() * distance:
                 return True
         self.move_to(old_beta)
+        self.was_rejected = True
         return False
 
     cdef int move_to(self, const double* beta) except -1 nogil:
@@ -265,6 +277,16 @@ cdef Py_ssize_t rank_variables(const Variables* x, const Extremes* extremes, dou
         excess = x.residual[v] - multiplier(extremes, x.group[v])
         urgency[v] = INFINITY if is_free(x, v) else excess if x.state[v] & CAN_INCREASE else -excess
         count += urgency[v] > -extremes.gap
+    return count
+
+
+cdef Py_ssize_t count_violators(const Variables* x, const double* multipliers) noexcept nogil:
+    """Count the variables that are not at the bound to which their residual points."""
+    cdef Py_ssize_t v, count = 0
+    cdef double excess
+    for v in range(x.count):
+        excess = x.residual[v] - multipliers[x.group[v]]
+        count += not (x.beta[v] == upper(x, v) and excess >= 0 or x.beta[v] == lower(x, v) and excess <= 0)
     return count
 
 

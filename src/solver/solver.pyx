@@ -30,6 +30,8 @@ cdef double MOST_RUNS = 64
 # and without improving the objective by LEAST_PROGRESS of itself.
 cdef double STALLED_AFTER = 8
 cdef double LEAST_PROGRESS = 1e-4
+# Where the steps fail, as they can with an indefinite kernel, the descent must be fast enough to finish alone.
+cdef double LEAST_PROGRESS_ALONE = 1e-2
 
 
 cdef class Solver:
@@ -124,10 +126,10 @@ cdef class Solver:
         self.descent.least_updates = 0
 
         cdef double spent = work, spent_at_progress = work
-        cdef double best_gap = INFINITY, best_objective = INFINITY, value, allowed
+        cdef double best_gap = INFINITY, best_objective = INFINITY, least_progress = 0, value, allowed
         while self.status() == STALLED:
             value = objective(&self.x)
-            if self.extremes.gap < best_gap / 2 or value < best_objective - LEAST_PROGRESS * fabs(value):
+            if self.extremes.gap < best_gap / 2 or value < best_objective - least_progress * fabs(value):
                 best_gap = min(best_gap, self.extremes.gap)
                 best_objective = min(best_objective, value)
                 spent_at_progress = spent
@@ -148,6 +150,7 @@ cdef class Solver:
                 work *= 2
                 self.run_descent(kernel, work)
             spent += work
+            least_progress = LEAST_PROGRESS_ALONE if self.second_order.was_rejected else LEAST_PROGRESS
         return 0
 
     cdef double remaining_work(self, double work, double earlier_gap) noexcept nogil:

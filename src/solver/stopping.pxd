@@ -8,7 +8,7 @@ cpdef enum Status:
     SOLVED
     MAX_ITER
     ROUNDING  # The gap is as small as float64 can show, but that is not small enough.
-    STALLED  # The gap is too large, although more updates were allowed.
+    STALLED  # The gap is too large, although more updates are allowed. The solver goes on while it can.
     NO_MARGIN
 
 

@@ -25,4 +25,4 @@ class KernelSpec(NamedTuple):
     @property
     def is_positive_semidefinite(self) -> bool:
         """Whether the kernel is known to be so on all data, which makes every problem convex."""
-        return self.is_built_in and self.kind != "sigmoid" and (self.kind != "poly" or self.coef0 >= 0)
+        return self.kind in ("linear", "rbf") or (self.kind == "poly" and self.coef0 >= 0)

@@ -72,7 +72,7 @@ def _check_symmetry(K: Floats, name: str, pool: ThreadPool) -> bool:
             f"The {name} is not symmetric: K[i, j] and K[j, i] differ by up to {share:.2g} of the largest value. "
             "An SVM needs a symmetric kernel. If the difference is noise, use (K + K.T) / 2."
         )
-    return share <= 64 * np.finfo(float).eps
+    return bool(share <= 64 * np.finfo(float).eps)
 
 
 def _check_batches(function: Callable, X: Data, rows: Integers, K: Floats) -> None:

@@ -43,7 +43,8 @@ def batches(
     """Yield the problems whose classes all have weight. With more than two classes, `label` must ascend."""
     n_classes = sizes.shape[1]
     # The rows with weight lie in order of weighting and then of class, so a problem is one or two ranges of them.
-    rows, weights = weights.nonzero()[1].astype(np.int32), weights[weights > 0]
+    rows = weights.nonzero()[1].astype(np.int32)
+    weights = weights.ravel() if len(rows) == weights.size else weights[weights > 0]
     starts = sizes.cumsum().reshape(sizes.shape) - sizes
     for pairs, functions, columns in _tiles(n_classes):
         start, length = starts.take(pairs, axis=1), sizes.take(pairs, axis=1)
@@ -56,15 +57,17 @@ def batches(
             chosen, pending, offsets = pending[:count], pending[count:], offsets[: count + 1]
             weighting, pair = np.divmod(chosen, len(pairs))
             lengths = length.take(chosen, axis=0).ravel()
-            picked = ranges(start.take(chosen, axis=0).ravel(), lengths)
-            row = rows.take(picked)
+            picked: Integers | slice = slice(start[chosen[0], 0], start[chosen[0], 0] + offsets[-1])
+            if n_classes > 2 or chosen[-1] - chosen[0] >= count:  # Otherwise the ranges are adjacent, and need no copy.
+                picked = ranges(start.take(chosen, axis=0).ravel(), lengths)
+            row = rows[picked]
             if n_classes > 2:
                 y = SIGNS[None].repeat(count, axis=0).repeat(lengths)
                 column = columns.take(pair, axis=0).repeat(lengths)
             else:
-                y = 1.0 - 2 * label.take(row) if target is None else target.take(row)
+                y = SIGNS.take(label.take(row)) if target is None else target.take(row)
                 column = np.zeros(len(row), np.int32)
-            yield Batch(weighting, functions.take(pair), Samples(offsets, row, y, weights.take(picked)), column)
+            yield Batch(weighting, functions[pair], Samples(offsets, row, y, weights[picked]), column)
 
 
 def _tiles(n_classes: int) -> Iterator[tuple[Integers, Integers, Integers]]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from .._core.kernels.formula_kernel import LinearKernel
 from .._core.prediction.coupling import Probabilities
 from .._core.prediction.readouts import Values
 from .._core.runtime.thread_pool import ThreadPool
 from .._core.training.platt import fit_sigmoids
 from .._model.predictor import expansion_of
 from .._utils.arrays import BATCH_CELLS
-from .._utils.pairs import count_functions, other_classes, pair_number
+from .._utils.pairs import class_pairs, count_functions, other_classes, pair_number
 from .._utils.types import Flags, Floats, Integers
 from .batches import batches, class_sizes
 from .formulations import Formulation
@@ -26,6 +27,7 @@ N_FOLDS = 5
 CERTAIN = 40.0  # The probability of this logit rounds to 1.
 FACTOR_ROWS = 1000  # So many held-out rows choose the factor, if there is memory for all their decision values.
 LARGEST_FACTOR = 8
+FUNCTION_COST = 20  # A linear function on its own costs about as much as so many support vectors in an expansion.
 
 
 class _Sample(NamedTuple):
@@ -107,16 +109,32 @@ class _Functions:
     """A fold's decision functions, on the rows of the training kernel."""
 
     def __init__(self, trainer: Trainer, solution: Solution, pool: ThreadPool) -> None:
-        self.trainer, self.pool = trainer, pool
+        self.trainer, self.solution, self.pool = trainer, solution, pool
+        self.kernel, self.n_functions = trainer.kernels.exact, len(solution.intercept)
         sizes = np.bincount(trainer.label[solution.support], minlength=trainer.n_classes)
-        self.expansion = expansion_of(solution.support, solution.coefficients, sizes, solution.intercept)
+        self.members = np.split(np.arange(len(solution.support)), sizes.cumsum()[:-1])
+        # An expansion computes each kernel value once for all functions. One function at a time can use
+        # the cache instead, or the weights of a linear model, whose cost is not quadratic in the rows.
+        has_few = isinstance(self.kernel, LinearKernel) and FUNCTION_COST * self.n_functions < len(solution.support)
+        self.expansion = None
+        if self.n_functions > 1 and not has_few:
+            self.expansion = expansion_of(solution.support, solution.coefficients, sizes, solution.intercept)
 
     def values(self, rows: Integers) -> Floats:
-        readout = Values(len(rows), self.expansion.n_functions)
-        return self.expansion.evaluate(self.trainer.kernels.exact, rows, readout, self.pool)
+        """Return all functions at these ascending rows."""
+        if self.expansion is not None:
+            return self.expansion.evaluate(self.kernel, rows, Values(len(rows), self.n_functions), self.pool)
+        sums = [self._sums(first, second, rows) for first, second in class_pairs(self.trainer.n_classes)]
+        return np.column_stack(sums) + self.solution.intercept
+
+    def _sums(self, first: int, second: int, rows: Integers) -> Floats:
+        table, of_first, of_second = self.solution.coefficients, self.members[first], self.members[second]
+        vectors = self.solution.support[np.concatenate([of_first, of_second])]
+        beta = np.concatenate([table[of_first, second - 1], table[of_second, first]])
+        return self.kernel.times(self.pool, vectors[beta != 0], beta[beta != 0], rows)
 
     def put_own_values(self, rows: Integers, out: Floats) -> None:
-        n_classes, height = self.trainer.n_classes, 1 + BATCH_CELLS // 2 // self.expansion.n_functions
+        n_classes, height = self.trainer.n_classes, 1 + BATCH_CELLS // 2 // self.n_functions
         for top in range(0, len(rows), height):
             batch = rows[top : top + height]
             own = self.trainer.label[batch]
@@ -140,8 +158,9 @@ def _draw(rows: Integers, held_out: Floats, label: Integers, weight: Floats, pre
     stratum_weight = np.bincount(loses, weight[rows])[loses]
     ends = (weight[rows] / stratum_weight).cumsum()
     spacing = ends[-1] / count
-    drawn, times = np.unique(ends.searchsorted((np.arange(count) + 0.5) * spacing), return_counts=True)
-    return rows[drawn], times * spacing * stratum_weight[drawn]
+    drawn = ends.searchsorted((np.arange(count) + 0.5) * spacing)
+    rows, place, times = np.unique(rows[drawn], return_index=True, return_counts=True)
+    return rows, times * spacing * stratum_weight[drawn[place]]
 
 
 def _best_factor(

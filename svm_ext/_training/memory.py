@@ -14,16 +14,28 @@ from .._core.kernels.formula_kernel import LinearKernel
 from .._core.kernels.kernel import Kernel
 from .._core.kernels.matrix_kernel import MatrixKernel
 from .._core.runtime.thread_pool import ThreadPool
+from .._core.solver.batch import TINY_PROBLEM_SIZE
 from .._core.solver.progress import Progress
-from .._utils.types import Floats
+from .._kernels.spec import KernelSpec
+from .._utils.types import Data, Floats
 from .formulations import Formulation
-from .trainer import Trainer
+from .trainer import VARIABLE_BYTES, Trainer
 
 FLOAT32_SHARE = 0.75  # The float32 cache gets this share, because float64 rows are read only to finish.
 USES_PER_FIT = 3  # A fit uses a typical support vector's row so many times.
 DENSE_SHARE = 0.75  # If this share of a sample's coefficients are nonzero, so are about half of the whole fit's.
 SAMPLE_SPACING = 8  # The sample has one row in so many, and a first sample a fifth of those.
 LEAST_SAMPLE = 48  # For a problem too small to give so many rows, the whole matrix costs less than asking.
+
+
+def wants_float32(spec: KernelSpec, X: Data, problem_rows: int, cache_bytes: float) -> bool:
+    """A float32 copy takes five numbers for each row besides its values, which many narrow rows cannot spare.
+
+    With the linear kernel, it would also gain them little.
+    """
+    if spec.kind == "linear" and VARIABLE_BYTES * X.shape[0] > cache_bytes / 2 + 8 * X.size:
+        return False
+    return problem_rows > TINY_PROBLEM_SIZE
 
 
 def expects_dense_solution(

@@ -12,7 +12,6 @@ from sklearn.utils import check_random_state
 
 from .._core.prediction.pairs import sum_by_function
 from .._core.runtime.thread_pool import ThreadPool
-from .._core.solver.batch import TINY_PROBLEM_SIZE
 from .._core.solver.progress import Progress
 from .._kernels.origin import Origin, moved
 from .._kernels.spec import KernelSpec
@@ -25,7 +24,7 @@ from .._utils.types import Flags, Floats, Integers
 from .calibration import N_FOLDS, calibrate
 from .dataset import Dataset
 from .formulations import Formulation
-from .memory import expects_dense_solution, with_memory_plan
+from .memory import expects_dense_solution, wants_float32, with_memory_plan
 from .settings import Settings
 from .trainer import Solution, SolverOptions, Trainer
 from .weights import class_weights
@@ -119,10 +118,13 @@ def _make_trainer(
     progress: Progress,
     pool: ThreadPool,
 ) -> Trainer:
-    label, target = data.label[rows], None if data.target is None else data.target[rows]
+    is_all = data.n_classes <= 2 and len(rows) == len(data.label)
+    label = data.label if is_all else data.label[rows]
+    target = data.target if is_all or data.target is None else data.target[rows]
     problem_rows = len(rows) if data.n_classes <= 2 else int(np.sort(np.bincount(label))[-2:].sum())
+    with_float32 = wants_float32(spec, data.X, problem_rows, settings.cache_size * 2**20)
     kernels = training_kernels(
-        spec, data.X, rows, sums_to_zero=path[0].sums_to_zero, with_float32=problem_rows > TINY_PROBLEM_SIZE, pool=pool
+        spec, data.X, rows, sums_to_zero=path[0].sums_to_zero, with_float32=with_float32, pool=pool
     )
     max_updates = sys.maxsize if settings.max_iter == -1 else min(int(settings.max_iter), sys.maxsize)
     options = SolverOptions(float(settings.tol), max_updates, bool(settings.shrinking), settings.cache_size * 2**20)

@@ -17,7 +17,7 @@ def count_functions(n_classes: int) -> int:
 
 def class_pairs(n_classes: int) -> Integers:
     """Return the two classes of each function."""
-    return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 1 else np.zeros((1, 1), np.intp)
+    return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 1 else np.zeros((1, 2), np.intp)
 
 
 def public_sign(n_classes: int) -> int:

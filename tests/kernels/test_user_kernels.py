@@ -153,7 +153,7 @@ def test_a_function_that_computes_in_float32_is_accepted():
 @pytest.mark.usefixtures("callables")
 @pytest.mark.parametrize(
     ("estimator", "classes", "parameters"),
-    [(SVC, 2, {"C": 1000}), (SVC, 9, {}), (SVC, 3, {"probability": True}), (SVR, 2, {"C": 30}), (OneClassSVM, 2, {})],
+    [(SVC, 2, {"C": 1000}), (SVC, 9, {}), (SVC, 2, {"probability": True}), (SVR, 2, {"C": 30}), (OneClassSVM, 2, {})],
 )
 def test_a_function_whose_matrix_fits_the_cache_gives_each_value_about_once(estimator, classes, parameters):
     def kernel(A, B):

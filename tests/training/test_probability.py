@@ -295,3 +295,15 @@ def test_log_probabilities_stay_finite_far_from_the_data(classes):
     if classes == 2:
         assert logs.min() < -1000
         assert_allclose(logs[:, 1], log_expit(model.probB_ - model.probA_ * model.decision_function(far)), atol=1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_linear_folds_go_through_their_weights_to_the_sigmoids_of_the_kernel_matrix(classes):
+    random = np.random.default_rng(0)
+    y = random.integers(classes, size=1500)
+    X = random.standard_normal((1500, classes)) + np.eye(classes)[y]
+    linear, matrix = (
+        fitted(SVC, X, y, kernel="linear", tol=1e-7),
+        fitted(SVC, X @ X.T, y, kernel="precomputed", tol=1e-7),
+    )
+    assert_allclose(linear.predict_proba(X), matrix.predict_proba(X @ X.T), atol=5e-3)
