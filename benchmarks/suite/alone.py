@@ -60,6 +60,19 @@ class Scaling(_Once):
         return _share_of_memory_bound(self.model, self.X, self.y)
 
 
+class LinearProbabilities(_Once):
+    """Most rows are support vectors here, and still the time should grow linearly."""
+
+    param_names = ("rows",)
+    params = ([100_000, 1_000_000],)
+
+    def setup(self, rows: int) -> None:
+        self.X, self.y = clusters(rows, 3)()
+
+    def time_fit(self, rows: int) -> None:
+        svm_ext.SVC(kernel="linear", probability=True).fit(self.X, self.y)
+
+
 class Memory(_Once):
     """Few features leave the bound little slack, and a narrow kernel asks for the largest blocks."""
 
