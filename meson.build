@@ -13,9 +13,19 @@ build_files = ['_core/meson.build']
 foreach layer : layers.keys()
   build_files += '_core' / layer / 'meson.build'
 endforeach
+caches = ['__pycache__']
+foreach package : [
+  '_core', '_diagnose', '_estimators', '_io', '_kernels', '_linear', '_model', '_search', '_training', '_utils',
+]
+  caches += package / '__pycache__'
+endforeach
+foreach layer : layers.keys()
+  caches += '_core' / layer / '__pycache__'
+endforeach
 install_subdir(
   'svm_ext',
   install_dir: py.get_install_dir(),
   install_tag: 'python-runtime',
   exclude_files: build_files,
+  exclude_directories: caches,
 )

@@ -12,6 +12,8 @@ if util.find_spec("svm_ext._core.simd.loops") is None:
 from ._config import show_config
 from ._diagnose import Diagnosis, diagnose
 from ._estimators.classifiers import SVC, NuSVC, max_feasible_nu
+from ._estimators.l1_min_c import l1_min_c
+from ._estimators.linear import LinearSVC, LinearSVR
 from ._estimators.one_class import OneClassSVM
 from ._estimators.regressors import SVR, NuSVR
 from ._io.libsvm import load_libsvm, save_libsvm
@@ -24,11 +26,14 @@ __all__ = [
     "SVC",
     "SVR",
     "Diagnosis",
+    "LinearSVC",
+    "LinearSVR",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
     "SVMGridSearchCV",
     "diagnose",
+    "l1_min_c",
     "load_libsvm",
     "max_feasible_nu",
     "save_libsvm",

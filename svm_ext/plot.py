@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from ._diagnose import diagnose
+from ._estimators.linear import BaseLinearSVM
 from ._estimators.pipelines import final_svm
 from ._utils.arrays import dense
 from ._utils.types import Data, Floats, Integers
@@ -26,6 +27,7 @@ __all__ = ["margin", "search", "tube"]
 GRID_POINTS = 300  # The decision function is evaluated at so many points along each axis.
 PADDING = 0.08  # This share of the data's range is added on each side.
 MOST_NAMED_CLASSES = 10  # No more colours than this are easily told apart, or named in a legend.
+ON_MARGIN = 1e-3  # A linear model has no list of support vectors. Rows this near its margin count as on it.
 MOST_TICKS = 12
 DOT_AREA = 22  # This is in square points.
 UNCROWDED_ROWS = 250  # More rows than this share the ink of so many.
@@ -39,7 +41,7 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
 
     Parameters
     ----------
-    model : fitted SVC, NuSVC or OneClassSVM, or a Pipeline that ends in one
+    model : fitted classifier or OneClassSVM, or a Pipeline that ends in one
     X : array-like of shape (n_samples, 2)
         The training data.
     y : array-like of shape (n_samples,), default=None
@@ -81,7 +83,12 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
     area = _dot_area(len(points))
     members = (points[labels == label] for label in classes)
     dots = [ax.scatter(own[:, 0], own[:, 1], area, color=colours[k], lw=0) for k, own in enumerate(members)]
-    rings = _ring(ax, points[svm.support_], area)
+    if isinstance(svm, BaseLinearSVM):
+        signs = np.where(labels[:, None] == (classes if len(classes) > 2 else classes[1]), 1, -1)
+        support = (signs * model.decision_function(X).reshape(signs.shape) < 1 + ON_MARGIN).any(axis=1)
+    else:
+        support = svm.support_
+    rings = _ring(ax, points[support], area)
     if named:
         _legend(ax, [*dots, rings], [*names, "support vector"], area)
     if hasattr(X, "columns"):
@@ -94,7 +101,7 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
 
     Parameters
     ----------
-    model : fitted SVR or NuSVR, or a Pipeline that ends in one
+    model : fitted regressor, or a Pipeline that ends in one
     X : array-like of shape (n_samples, 1)
     y : array-like of shape (n_samples,)
     sample_weight : array-like of shape (n_samples,), default=None
@@ -107,15 +114,16 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
     matplotlib Axes
     """
     if not is_regressor(final_svm(model)):
-        raise TypeError("tube() is for SVR and NuSVR. Draw a classifier with margin().")
+        raise TypeError("tube() is for regressors. Draw a classifier with margin().")
     x, target = _points(model, X, 1)[:, 0], np.ravel(y)
-    epsilon = diagnose(model, X, y, sample_weight).epsilon
+    found = diagnose(model, X, y, sample_weight)
+    epsilon, support = found.epsilon, found.rows[0][found.place[0] != "outside"]
     across, area, ax = _span(x), _dot_area(len(x)), ax or plt.gca()
     curve = model.predict(_like(X, across[:, None]))
     band = ax.fill_between(across, curve - epsilon, curve + epsilon, color="tab:blue", alpha=0.18, lw=0)
     (line,) = ax.plot(across, curve, color="black", linewidth=1)
     ax.scatter(x, target, area, color="tab:blue", lw=0)
-    rings = _ring(ax, np.column_stack([x, target])[final_svm(model).support_], area)
+    rings = _ring(ax, np.column_stack([x, target])[support], area)
     _legend(ax, [line, band, rings], ["prediction", f"tube, epsilon = {epsilon:.4g}", "support vector"], area)
     ax.set_xlim(across[0], across[-1])
     if name := getattr(y, "name", None):
@@ -199,13 +207,17 @@ def _scale(values: list[Any]) -> tuple[list[str], Integers]:
 
 
 def _points(model: Any, X: Data, n_features: int) -> Floats:
-    fitted = final_svm(model)._fitted_model()
+    svm = final_svm(model)
+    check_is_fitted(svm)
+    if np.shape(X)[1:] != (n_features,) and getattr(svm, "kernel", None) != "precomputed":
+        raise ValueError(f"This picture needs X of shape (n_samples, {n_features}), got {np.shape(X)}.")
+    if isinstance(svm, BaseLinearSVM):
+        return dense(X)
+    fitted = svm._fitted_model()
     if fitted.kernel.kind == "precomputed":
         raise ValueError("A precomputed kernel cannot be evaluated between the training points, so it cannot be drawn.")
     if not fitted.was_trained_here:
         raise ValueError("A model from a LIBSVM file cannot be drawn: the file does not say which rows support it.")
-    if np.shape(X)[1:] != (n_features,):
-        raise ValueError(f"This picture needs X of shape (n_samples, {n_features}), got {np.shape(X)}.")
     if np.shape(X)[0] != fitted.shape_fit[0]:
         raise ValueError(f"X must be the training data, which had {fitted.shape_fit[0]} rows, got {np.shape(X)[0]}.")
     return dense(X)

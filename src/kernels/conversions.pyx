@@ -1,5 +1,6 @@
 """Copy points into the forms that suit the vector loops."""
 
+from cython cimport floating
 from libc.stdint cimport int64_t
 
 from ..runtime.buffer cimport data_of
@@ -12,7 +13,8 @@ import numpy as np
 
 
 cdef struct Conversion:
-    const Rows* source  # These points are dense, and in float64.
+    const Rows* source  # These points are dense.
+    Py_ssize_t itemsize
     const double* origin
     int64_t* bounds
     index* features
@@ -28,7 +30,7 @@ def to_float32(Points dense, const double[::1] origin, ThreadPool pool):
     cdef Py_ssize_t width = dense.n_features
     values = np.empty(dense.count * width, np.float32)
     cdef float[::1] view = values
-    cdef Conversion job = Conversion(&dense.rows, &origin[0], NULL, NULL, <void*>data_of(view))
+    cdef Conversion job = Conversion(&dense.rows, dense.loops.itemsize, &origin[0], NULL, NULL, <void*>data_of(view))
     with nogil:
         parallel_for(&pool.caller, round_rows, &job, dense.count, row_product_cost(width))
     bounds = np.arange(0, (dense.count + 1) * width, width, np.int64)
@@ -47,53 +49,51 @@ cdef int round_rows(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t 
 
 
 def to_sparse(Points dense, const double[::1] origin, ThreadPool pool):
-    """Return the values, features and row bounds of `dense - origin` without its zeros."""
+    """Return the values, features and row bounds of `dense - origin` without its zeros, in the same precision."""
     cdef Py_ssize_t i
     cdef int64_t[::1] bounds = np.zeros(dense.count + 1, np.int64)
-    cdef Conversion job = Conversion(&dense.rows, &origin[0], &bounds[0], NULL, NULL)
+    cdef Conversion job = Conversion(&dense.rows, dense.loops.itemsize, &origin[0], &bounds[0], NULL, NULL)
     with nogil:
-        parallel_for(&pool.caller, count_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
+        parallel_for(&pool.caller, find_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
         for i in range(dense.count):
             bounds[i + 1] += bounds[i]
-    cdef double[::1] values = np.empty(bounds[dense.count])
+    values = np.empty(bounds[dense.count], dense.values.dtype)
+    cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
     cdef index[::1] features = np.empty(bounds[dense.count], np.int32)
-    job.values = <void*>data_of(values)
+    job.values = <void*>data_of(value_bytes)
     job.features = <index*>data_of(features)
     with nogil:
-        parallel_for(&pool.caller, copy_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
-    return values.base, features.base, bounds.base
+        parallel_for(&pool.caller, find_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
+    return values, features.base, bounds.base
 
 
-cdef int count_nonzeros(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Conversion* job = <Conversion*>context
-    cdef const double* row
-    cdef Py_ssize_t i, f, count
+cdef int find_nonzeros(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef const Conversion* job = <Conversion*>context
     for i in range(first, stop):
-        row = source_row(job, i)
-        count = 0
-        for f in range(job.source.n_features):
-            count += row[f] - job.origin[f] != 0
-        job.bounds[i + 1] = count
+        if job.itemsize == sizeof(float):
+            find_in_row(job, i, <const float*>job.source.values + job.source.start[i], <float*>job.values)
+        else:
+            find_in_row(job, i, <const double*>job.source.values + job.source.start[i], <double*>job.values)
     return 0
 
 
-cdef int copy_nonzeros(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Conversion* job = <Conversion*>context
-    cdef const double* row
-    cdef int64_t i, k, end
-    cdef index f
-    for i in range(first, stop):
-        row = source_row(job, i)
-        k = job.bounds[i]
-        end = job.bounds[i + 1]
+cdef void find_in_row(const Conversion* job, Py_ssize_t i, const floating* row, floating* values) noexcept nogil:
+    """Count the row's nonzeros, or copy them once there are `values` to hold them."""
+    cdef const double* origin = job.origin
+    cdef index* features = job.features
+    cdef int64_t k = 0, end, f
+    if not values:
         for f in range(job.source.n_features):
-            if k == end:
-                break
-            # A zero is written too, and then overwritten, which spares a branch.
-            (<double*>job.values)[k] = row[f] - job.origin[f]
-            job.features[k] = f
-            k += row[f] - job.origin[f] != 0
-    return 0
+            k += row[f] - origin[f] != 0
+        job.bounds[i + 1] = k
+        return
+    k, end, f = job.bounds[i], job.bounds[i + 1], 0
+    while k < end:
+        # A zero is written too, and then overwritten, which spares a branch.
+        values[k] = row[f] - origin[f]
+        features[k] = f
+        k += row[f] - origin[f] != 0
+        f += 1
 
 
 def renumber(

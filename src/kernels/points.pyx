@@ -23,7 +23,9 @@ cdef class Points:
         self.values, self.features, self.start, self.stop = values, features, start, stop
         self.count, self.n_features, self.n_common = len(start), n_features, n_common
         self.loops = loops_for(values.itemsize)
-        self.rows = Rows(data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common)
+        self.rows = Rows(
+            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common, False
+        )
         self.mean_length = count_values(self, len(values)) / max(1.0, self.count)
         if features is not None:
             self.mean_rare = find_rare_features(self) / max(1.0, self.count)

@@ -42,9 +42,18 @@ cdef inline Matrix block_at(Triangle matrix, Py_ssize_t i, Py_ssize_t j) noexcep
     return Matrix(entry_at(matrix, i, j), stride_at(matrix.size, i))
 
 
+ctypedef int (*Filler)(void* context) except -1 nogil
+
 # Overwrite the matrix with U, and return whether it was positive definite. What lies beside the triangle
 # in its bands, up to a whole vector, must be initialised.
 cdef bint cholesky(Worker* worker, Triangle matrix) except -1 nogil
 
+# Call `fill` to write a positive semidefinite matrix, and factorise it. A growing ridge restores the
+# definiteness that rounding hides.
+cdef int ridged_cholesky(Worker* worker, Triangle matrix, Filler fill, void* context) except -1 nogil
+
 # Overwrite x with the solution of U' U y = x.
 cdef void cholesky_solve(Triangle factor, double* x) noexcept nogil
+
+# Make U the factor of A with row and column j replaced by those of the identity. `work` has room for a row.
+cdef void cholesky_delete(Triangle factor, Py_ssize_t j, double* work) noexcept nogil

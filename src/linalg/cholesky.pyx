@@ -1,3 +1,4 @@
+from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
@@ -15,6 +16,20 @@ cdef struct Band:
     const Loops* loops
     Triangle matrix
     Py_ssize_t top, height
+
+
+cdef int ridged_cholesky(Worker* worker, Triangle matrix, Filler fill, void* context) except -1 nogil:
+    cdef double ridge = DBL_EPSILON
+    cdef double* diagonal
+    cdef Py_ssize_t i
+    while True:
+        fill(context)
+        for i in range(matrix.size):
+            diagonal = entry_at(matrix, i, i)
+            diagonal[0] = diagonal[0] * (1 + ridge) if diagonal[0] > 0 else 1
+        if cholesky(worker, matrix) or ridge > 1:
+            return 0
+        ridge *= 30
 
 
 cdef bint cholesky(Worker* worker, Triangle matrix) except -1 nogil:
@@ -117,3 +132,25 @@ cdef void cholesky_solve(Triangle factor, double* x) noexcept nogil:
     for i in range(factor.size - 1, -1, -1):
         row = entry_at(factor, i, i)
         x[i] = (x[i] - loops.dot(row + 1, x + i + 1, factor.size - i - 1)) / row[0]
+
+
+cdef void cholesky_delete(Triangle factor, Py_ssize_t j, double* work) noexcept nogil:
+    """Givens rotations fold row j into the rows below it."""
+    cdef double* row = entry_at(factor, j, j) - j
+    cdef double length, cosine, sine, entry
+    cdef Py_ssize_t i, k
+    for k in range(j + 1, factor.size):
+        work[k] = row[k]
+        row[k] = 0
+    for i in range(j + 1):
+        entry_at(factor, i, j)[0] = i == j
+    for i in range(j + 1, factor.size):
+        if work[i]:
+            row = entry_at(factor, i, i) - i
+            length = sqrt(row[i] * row[i] + work[i] * work[i])
+            cosine = row[i] / length
+            sine = work[i] / length
+            for k in range(i, factor.size):
+                entry = row[k]
+                row[k] = cosine * entry + sine * work[k]
+                work[k] = cosine * work[k] - sine * entry

@@ -76,3 +76,15 @@ cdef inline double normal_matrix_cost(double n_rows, double rank, double lanes) 
 cdef inline double interior_point_cost(double n_variables, double factorization_cost) noexcept nogil:
     """A run takes about 25 iterations, each with a hundred operations for each variable."""
     return 25 * (factorization_cost + scalar_cost(100 * n_variables))
+
+
+# Linear models
+
+cdef inline double coordinate_cost(double length) noexcept nogil:
+    """A step of coordinate descent reads its row from memory, updates a vector with it, and waits for a division."""
+    return row_product_cost(length) + length + scalar_cost(40)
+
+
+cdef inline double pivot_cost(double size) noexcept nogil:
+    """Solving with a Cholesky factor and deleting one of its rows take three passes over it."""
+    return size**2 + scalar_cost(40 * size)

@@ -11,6 +11,27 @@
 #define atomic_read(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
 #define atomic_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_ACQ_REL)
 
+/* The empty statement keeps the compiler from dropping a loop that only prefetches. */
+static inline void prefetch(const void *address) {
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
+/* These never branch, which matters where the outcome is random. */
+#ifdef __x86_64__
+static inline double larger(double a, double b) {
+    __asm__("maxsd %1, %0" : "+x"(a) : "x"(b));
+    return a;
+}
+static inline double smaller(double a, double b) {
+    __asm__("minsd %1, %0" : "+x"(a) : "x"(b));
+    return a;
+}
+#else
+#define larger __builtin_fmax
+#define smaller __builtin_fmin
+#endif
+
 #ifdef __x86_64__
 #define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #define cpu_has_avx512() \

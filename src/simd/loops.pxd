@@ -17,6 +17,7 @@ cdef enum:
     PADDING = 16  # No vector has more lanes. Outputs are written in whole vectors, and need room for that.
     PANEL_VECTORS = 8  # So many independent sums hide the latency of a multiply-add.
     ROWS_AT_ONCE = 24  # So many rows of a panel's values stay in the first-level cache.
+    FUNCTIONS_AT_ONCE = 8  # The weights of one feature in so many linear functions fill a cache line.
     SMO_WORK_ROWS = 6  # SMO keeps the residual, the diagonal, and two masks for each group.
 
 
@@ -30,6 +31,15 @@ cdef struct Rows:
     const int64_t* stop
     const void* norms  # These are the sums s(x, x) of formulas.pxd.
     Py_ssize_t n_features, n_common
+    bint has_long_features  # Then `features` really points to int64, which a panel cannot hold.
+
+
+cdef inline int64_t feature_of(const Rows* points, int64_t entry) noexcept nogil:
+    return (<const int64_t*>points.features)[entry] if points.has_long_features else points.features[entry]
+
+
+cdef inline double value_of(const Rows* points, Py_ssize_t itemsize, int64_t entry) noexcept nogil:
+    return (<const float*>points.values)[entry] if itemsize == sizeof(float) else (<const double*>points.values)[entry]
 
 
 cdef struct Postings:  # A rare feature's entries are this slice of a panel's lists.
@@ -65,6 +75,17 @@ cdef struct WorkingSet:
 cdef struct Matrix:  # Entry (i, j) is values[i * stride + j].
     void* values
     Py_ssize_t stride
+
+
+cdef struct Functions:
+    # These are linear functions. The value of function k on row r belongs in out[k][r * out_stride].
+    Py_ssize_t count
+    const double** weights
+    const double* intercepts
+    double** out
+    Py_ssize_t out_stride
+    # For sparse rows, this may hold the weights again: FUNCTIONS_AT_ONCE of them for each feature in turn.
+    const double* interleaved
 
 
 cdef struct Asymmetry:
@@ -107,6 +128,11 @@ cdef struct Loops:
     ) noexcept nogil
     void (*project)(
         const Rows* points, const index* rows, const double* w, Py_ssize_t count, double* sums
+    ) noexcept nogil
+
+    # Evaluate functions on the points first:stop. For sparse points they must be at most FUNCTIONS_AT_ONCE.
+    void (*evaluate_functions)(
+        const Rows* points, Py_ssize_t first, Py_ssize_t stop, const Functions* functions
     ) noexcept nogil
 
     # Return a row's norm, summed in float64.

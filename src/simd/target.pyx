@@ -12,6 +12,7 @@ include "sparse.pxi"
 include "distances.pxi"
 include "copies.pxi"
 include "sums.pxi"
+include "weights.pxi"
 include "smo.pxi"
 
 cdef Loops loops = Loops(
@@ -28,6 +29,7 @@ cdef Loops loops = Loops(
     accumulate=accumulate,
     combine=combine,
     project=project,
+    evaluate_functions=evaluate_functions,
     precise_norm=precise_norm,
     axpy=axpy,
     dot=dot,

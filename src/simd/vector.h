@@ -103,6 +103,37 @@ static inline vec minimum(vec a, vec b) { return if_at_least(b, a, a, b); }
 static inline vec muladd(vec a, vec b, vec c) { return a * b + c; }
 #endif
 
+/* A vector of float64 whatever `real` is, for sums of reals times float64 weights. */
+#define DOUBLE_LANES (VECTOR_BYTES / 8)
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef doubles unaligned_doubles __attribute__((aligned(8), may_alias));
+
+static inline doubles load_doubles(const double *from) { return *(const unaligned_doubles *)from; }
+static inline void store_doubles(double *to, doubles a) { *(unaligned_doubles *)to = a; }
+static inline doubles splat_doubles(double x) { return x - (doubles){0}; }
+
+static inline doubles load_widened(const real *from) {
+    doubles a;
+    for (int i = 0; i < DOUBLE_LANES; i++) a[i] = from[i];
+    return a;
+}
+
+static inline double sum_of_lanes(doubles a) {
+    double sums[2] = {a[0], a[1]};
+    for (int i = 2; i < DOUBLE_LANES; i++) sums[i % 2] += a[i];
+    return sums[0] + sums[1];
+}
+
+static inline doubles muladd_doubles(doubles a, doubles b, doubles c) {
+#ifdef NATIVE
+    return NATIVE(fmadd, pd)(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
 /* Return 2^n, given n + ROUNDER. */
 static inline vec power_of_two(vec rounded) { return (vec)((mask)rounded << MANTISSA_BITS); }
 

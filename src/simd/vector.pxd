@@ -3,10 +3,11 @@
 cdef extern from "vector.h" nogil:
     ctypedef float real
     ctypedef float vec
+    ctypedef double doubles
     ctypedef void inlined "INLINED_VOID"
 
     enum:
-        LANES, LANE_BITS, TILE_ROWS, TILE_VECTORS, EXP2_TERMS
+        LANES, DOUBLE_LANES, LANE_BITS, TILE_ROWS, TILE_VECTORS, EXP2_TERMS
     const real EPSILON, ROUNDER, EXP2_FLOOR
     const real* EXP2_SERIES
 
@@ -22,6 +23,13 @@ cdef extern from "vector.h" nogil:
     vec largest(vec a)
     vec zip_low(vec a, vec b)
     vec zip_high(vec a, vec b)
+
+    doubles load_doubles(const double* source)
+    doubles load_widened(const real* source)
+    void store_doubles(double* target, doubles a)
+    doubles splat_doubles(double x)
+    doubles muladd_doubles(doubles a, doubles b, doubles c)
+    double sum_of_lanes(doubles a)
 
 
 cdef inline Py_ssize_t vectors_in(Py_ssize_t count) noexcept nogil:

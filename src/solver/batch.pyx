@@ -7,10 +7,10 @@ from ..runtime.buffer cimport Buffer, release, reserve
 from ..runtime.costs cimport TASK_COST, scan_cost
 from ..runtime.memory_budget cimport MemoryBudget
 from ..runtime.platform cimport atomic_add
+from ..runtime.progress cimport Progress
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
 from ..simd.loops cimport index
 from .decomposition cimport TINY_PROBLEM, Options
-from .progress cimport Progress
 from .solver cimport Outcome, Solver
 from .stopping cimport Tolerance, Unit
 from .variables cimport Variables

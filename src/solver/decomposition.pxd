@@ -9,9 +9,9 @@ from libc.stdint cimport int64_t
 
 from ..kernels.kernel cimport Kernel
 from ..runtime.buffer cimport Buffer
+from ..runtime.progress cimport Progress
 from ..runtime.thread_pool cimport Worker
 from ..simd.loops cimport index
-from .progress cimport Progress
 from .residuals cimport Residuals
 from .stopping cimport StoppingRule
 from .subproblem cimport Subproblem

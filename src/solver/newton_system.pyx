@@ -2,7 +2,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from ..linalg.cholesky cimport BAND, cholesky, cholesky_solve, entry_at, stride_at, triangle_bytes
+from ..linalg.cholesky cimport BAND, cholesky_solve, entry_at, ridged_cholesky, stride_at, triangle_bytes
 from ..linalg.products cimport gram, gram_bytes, multiply, multiply_transposed
 from ..runtime.buffer cimport carve, round_up
 from ..simd.loops cimport PADDING
@@ -14,6 +14,10 @@ cdef inline Py_ssize_t vector_bytes(Py_ssize_t count) noexcept nogil:
 
 cdef inline double* carve_vector(char** memory, Py_ssize_t count) noexcept nogil:
     return <double*>carve(memory, vector_bytes(count))
+
+
+cdef int fill_system(void* system) except -1 nogil:
+    return (<NewtonSystem>system).fill_matrix()
 
 
 cdef class NewtonSystem:
@@ -44,19 +48,8 @@ cdef class NewtonSystem:
             by_group[1] = second
 
     cdef int factorize(self, const double* theta) except -1 nogil:
-        """A growing ridge restores the definiteness that rounding hides."""
-        cdef double ridge = DBL_EPSILON
-        cdef double* diagonal
-        cdef Py_ssize_t i
         self.theta = theta
-        while True:
-            self.fill_matrix()
-            for i in range(self.matrix.size):
-                diagonal = entry_at(self.matrix, i, i)
-                diagonal[0] = diagonal[0] * (1 + ridge) if diagonal[0] > 0 else 1
-            if cholesky(self.worker, self.matrix) or ridge > 1:
-                return 0
-            ridge *= 30
+        return ridged_cholesky(self.worker, self.matrix, fill_system, <void*>self)
 
     cdef void advance(self, double length) noexcept nogil:
         for i in range(self.n_unknowns):

@@ -8,7 +8,7 @@ src = meson.project_source_root() / 'src'
 # those to that path in the build tree.
 layers = {}
 contracts = []
-foreach layer : ['runtime', 'simd', 'linalg', 'kernels', 'solver', 'training', 'prediction', 'io']
+foreach layer : ['runtime', 'simd', 'linalg', 'kernels', 'solver', 'linear', 'training', 'prediction', 'io']
   subdir(layer)
 endforeach
 

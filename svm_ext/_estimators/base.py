@@ -1,70 +1,39 @@
-"""What the five estimators share: they check their input, ask for a model, and show its fields."""
+"""What all estimators share: the course of `fit`, and the checks of its data."""
 
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import fields
+from collections.abc import Callable, Generator
 from itertools import takewhile
 from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from .._core.solver.progress import Progress
-from .._model.model import Model
-from .._model.predictor import Predictor, checked_vectors, predictor_of
-from .._model.primal import centred_vectors, primal_weights
 from .._training.dataset import Dataset
-from .._training.formulations import Formulation
-from .._training.settings import Settings
-from .._training.train import count_problems, train
-from .._utils.arrays import as_sparse, count_rows, make_read_only
-from .._utils.progress import solver_bar
-from .._utils.threads import thread_pool
-from .._utils.types import Data, Floats, Integers
-from . import pickling
-from .attributes import FIELDS, attributes_of, with_attribute
-from .parameters import check_parameters
-from .validation import check_features, check_weights
+from .._training.train import Fit
+from .._utils.arrays import count_rows
+from .._utils.types import Data, Floats
+from .validation import check_labels, check_target, check_weights
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
 class BaseSVM(BaseEstimator):
-    """A subclass names its `_formulation`, and says in `_check_target` what its y is."""
+    """The search calls `_settings`, `_dataset`, `_train` and `_set_model` itself, to make many fits at once."""
 
-    kernel: str | Callable
-    degree: int
-    gamma: str | float
-    coef0: float
     tol: float
-    shrinking: bool
-    cache_size: float
     verbose: bool | int
     max_iter: int
     n_jobs: int | None
     warm_start: bool
 
-    support_: Integers
-    support_vectors_: Data
-    n_support_: Integers
-    dual_coef_: Data
-    intercept_: Floats
-    shape_fit_: tuple[int, ...]
-    kkt_gap_: Floats
-    n_iter_: Any
     fit_status_: int
     n_features_in_: int
 
-    _formulation: type[Formulation]
-    _model: Model | None = None
+    _train: Callable[..., Generator[Fit, None, None]]
 
     def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
@@ -86,109 +55,47 @@ class BaseSVM(BaseEstimator):
         before = self.__dict__.copy()
         try:
             settings = self._settings()
-            data = self._dataset(X, y, sample_weight)
-            progress = Progress()
-            name, n_problems = type(self).__name__, count_problems(data, settings)
-            with solver_bar(name, progress, n_problems, self.tol) if self.verbose else nullcontext():
-                (fit,) = train(data, settings, start=self._model if self.warm_start else None, progress=progress)
-            self._set_model(fit.model, fit.warning)
+            self._fit(self._dataset(X, y, sample_weight), settings)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> Any:
         """Check the parameters, and return what they say about training."""
-        check_parameters(type(self).__name__, self.__dict__)
-        hyperparameters = (float(getattr(self, field.name)) for field in fields(self._formulation))
-        return Settings(
-            formulation=self._formulation(*hyperparameters),
-            kernel=self.kernel,
-            degree=self.degree,
-            gamma=self.gamma,
-            coef0=self.coef0,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            shrinking=self.shrinking,
-            cache_size=self.cache_size,
-            n_jobs=self.n_jobs,
-        )
+        raise NotImplementedError
 
     def _dataset(self, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Dataset:
         """Check the training data, and note the number and the names of their features."""
-        X = check_features(self, X, self.kernel, reset=True)
-        if count_rows(X) == 0:
-            raise ValueError("X has no samples.")
-        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix, got shape {X.shape}.")
+        X = self._check_training_features(X)
         return self._check_target(X, y, check_weights(sample_weight, count_rows(X)))
 
-    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
+    def _check_training_features(self, X: Data) -> Data:
         raise NotImplementedError
 
-    def _set_model(self, model: Model, warning: str | None = None) -> None:
+    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
+        if isinstance(self, ClassifierMixin):
+            classes, label = check_labels(y, len(sample_weight))
+            return Dataset(X, sample_weight, label, classes)
+        return Dataset.with_target(X, sample_weight, check_target(y, len(sample_weight)))
+
+    def _fit(self, data: Dataset, settings: Any) -> None:
+        raise NotImplementedError
+
+    def _set_model(self, model: Any, warning: str | None = None) -> None:
         """This is the one place where fitted attributes are written."""
-        self.__dict__.update(attributes_of(model), _model=model)
+        self.__dict__.update(self._attributes_of(model, is_solved=warning is None))
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=_callers_level())
 
-    def _fitted_model(self) -> Model:
-        if self._model is None:
-            check_is_fitted(self)
-        assert self._model is not None
-        return self._model
-
-    def _evaluate(self, X: Data, method: Callable[..., np.ndarray] = Predictor.values, *arguments: Any) -> np.ndarray:
-        """Check X, and hand it to a method of the model's predictor."""
-        model = self._fitted_model()
-        X = check_features(self, X, model.kernel.kind, reset=False)
-        with thread_pool(1 if callable(model.kernel.kind) else self.n_jobs) as pool:
-            return method(predictor_of(model, pool), X, pool, *arguments)
-
-    @property
-    def coef_(self) -> Data:
-        """The weights of the features in each decision function. Only with the linear kernel; read-only."""
-        if (self.kernel if self._model is None else self._model.kernel.kind) != "linear":
-            raise AttributeError("coef_ exists only with the linear kernel.")
-        model = self._fitted_model()
-        coefficients = model.coefficients()
-        vectors = centred_vectors(coefficients, model.n_support, checked_vectors(model))
-        weights = primal_weights(coefficients, model.n_support, vectors)
-        weights = as_sparse(weights) if sp.issparse(weights) else weights
-        make_read_only(weights)
-        return weights
+    def _attributes_of(self, model: Any, is_solved: bool) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchecked, as scikit-learn requires."""
         for name, value in arguments.items():
             if name != "self":
                 super().__setattr__(name, value)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Assigning a fitted attribute gives the estimator a model that has it."""
-        if name in FIELDS and self._model is not None:
-            self._set_model(with_attribute(self._model, name, value))
-        else:
-            super().__setattr__(name, value)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._model is not None
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        derived = () if self._model is None else {"_model", *FIELDS}
-        return pickling.store({name: value for name, value in vars(self).items() if name not in derived}, self._model)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes, model = pickling.restore(state)
-        self.__dict__.update(attributes)
-        if model is not None:
-            self._set_model(model)
 
 
 def _callers_level() -> int:

@@ -10,18 +10,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._model.predictor import Predictor
-from .._training.dataset import Dataset
 from .._training.formulations import CClassification, NuClassification
 from .._training.settings import Settings
 from .._training.weights import class_weights, nu_limit
 from .._utils.types import Data, Floats
-from .base import BaseSVM
 from .docstrings import public
+from .kernel_base import BaseKernelSVM
 from .parameters import check_parameters
 from .validation import check_labels, check_weights
 
 
-class BaseSVC(ClassifierMixin, BaseSVM):
+class BaseSVC(ClassifierMixin, BaseKernelSVM):
     probability: bool
     class_weight: dict | str | None
     decision_function_shape: str
@@ -42,10 +41,6 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         settings.probability = self._has_probabilities()
         settings.random_state = self.random_state
         return settings
-
-    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
-        classes, label = check_labels(y, len(sample_weight))
-        return Dataset(X, sample_weight, label, classes)
 
     def decision_function(self, X: Data) -> Floats:
         """Evaluate the decision functions.

@@ -37,6 +37,40 @@ n_jobs : int, default=None
     cgroups, ``OMP_NUM_THREADS`` and a surrounding joblib allow; -1 is every core.
 warm_start : bool, default=False
     Whether `fit` starts from the last solution. The optimum is the same.""",
+    "linear_parameters": """\
+C : float, default=1.0
+    The factor on the loss; larger values regularise less.
+fit_intercept : bool, default=True
+    Whether to add a constant feature, whose weight is penalised like the others.
+intercept_scaling : float, default=1.0
+    That feature's value. A larger one penalises the intercept less.
+dual : "auto" or bool, default="auto"
+    It does not choose the method. Combinations that scikit-learn refuses are a ValueError.
+tol : float, default=1e-4
+    The largest duality gap to accept, as a share of the objective.
+max_iter : int, default=1000
+    The most steps for one problem. A step is a Newton step, or a descent on one working set.
+verbose : bool, default=0
+    Whether to show a progress bar.
+random_state : int or RandomState, default=None
+    The result does not depend on it, except with "crammer_singer".
+n_jobs : int, default=None
+    The number of threads, as in `SVC`. It changes no bit of any result.
+warm_start : bool, default=False
+    Whether `fit` starts from `coef_` and `intercept_`. The optimum is the same.""",
+    "linear_attributes": """\
+intercept_ : ndarray of shape (n_problems,), or 0.0 without `fit_intercept`
+    The constant in each function.
+duality_gap_ : ndarray of shape (n_problems,)
+    At most this share of each problem's objective lies above its minimum. It is computed in float64.
+fit_status_ : int
+    0 if every gap is within `tol`; otherwise 1, and `fit` has warned.
+n_iter_ : int
+    The most steps that any problem took.
+n_features_in_ : int
+    The number of features seen in `fit`.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had string column names.""",
     "classifier_parameters": """\
 probability : bool, default=False
     Whether to calibrate `predict_proba` by cross-validation. It does not change `predict`.

@@ -11,15 +11,15 @@ from .._training.dataset import Dataset
 from .._training.formulations import OneClass
 from .._utils.arrays import make_read_only
 from .._utils.types import Data, Floats, Integers
-from .base import BaseSVM
 from .docstrings import public
+from .kernel_base import BaseKernelSVM
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
 @public
-class OneClassSVM(OutlierMixin, BaseSVM):
+class OneClassSVM(OutlierMixin, BaseKernelSVM):
     """Outlier detection: a small region that holds all but a share nu of the data.
 
     Parameters

@@ -8,11 +8,13 @@ from sklearn.pipeline import Pipeline
 
 from .._utils.types import Data
 from .base import BaseSVM
+from .kernel_base import BaseKernelSVM
+from .linear import BaseLinearSVM
 
 
-def final_svm(model: Any) -> BaseSVM:
+def final_svm(model: Any) -> BaseKernelSVM | BaseLinearSVM:
     svm = model.steps[-1][1] if isinstance(model, Pipeline) else model
-    if not isinstance(svm, BaseSVM):
+    if not isinstance(svm, BaseKernelSVM | BaseLinearSVM):
         raise TypeError(f"Expected an estimator of svm_ext, or a Pipeline that ends in one, got {svm!r}.")
     return svm
 

@@ -2,22 +2,16 @@
 
 from collections.abc import Callable
 
-from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from .._training.dataset import Dataset
 from .._training.formulations import EpsilonRegression, NuRegression
 from .._utils.types import Data, Floats
-from .base import BaseSVM
 from .docstrings import public
-from .validation import check_target
+from .kernel_base import BaseKernelSVM
 
 
-class BaseSVR(RegressorMixin, BaseSVM):
+class BaseSVR(RegressorMixin, BaseKernelSVM):
     C: float
-
-    def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
-        return Dataset.with_target(X, sample_weight, check_target(y, len(sample_weight)))
 
     def predict(self, X: Data) -> Floats:
         """Evaluate the fitted function.

@@ -13,7 +13,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._utils.arrays import canonical, dense
+from .._utils.arrays import canonical, dense, sound_csr
 from .._utils.types import Data, Floats, Integers
 
 MOST_ROWS = 2**30 - 1  # The core numbers a regression's two variables for each row in 32 bits.
@@ -22,25 +22,17 @@ MOST_CLASSES = 10_000  # These make 50 million pairs, and a model of gigabytes.
 
 def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> Data:
     """Return X as a C-ordered float64 array or a canonical CSR matrix. A callable kernel gets what the user gave."""
-    if reset and hasattr(X, "shape") and X.shape and X.shape[0] > MOST_ROWS:
-        raise ValueError(f"X has {X.shape[0]} rows; at most {MOST_ROWS} are supported.")
+    _check_size(X, reset)
     if callable(kernel):
         if not hasattr(X, "__len__"):
             raise TypeError(f"X must be a sequence of samples, got {type(X).__name__}.")
         for name in ("n_features_in_", "feature_names_in_") if reset else ():
             estimator.__dict__.pop(name, None)
         return X.tocsr() if sp.issparse(X) else X
-    values, names = _unwrapped(X), None
-    if values is not X and values.ndim == 2:
-        names = list(X.columns)
-    if _is_plain(values, 2) and _has_usual_columns(estimator, values.shape[1], names, reset):
+    if (values := _plain_table(estimator, X, reset)) is not None:
         values = dense(values)
         # Training reads a precomputed matrix once, to see that it is both finite and symmetric.
-        if (reset and kernel == "precomputed") or _is_finite(values):
-            if reset:
-                estimator.n_features_in_ = values.shape[1]
-            if reset and names:
-                estimator.feature_names_in_ = np.array(names, object)
+        if (reset and kernel == "precomputed") or is_finite(values):
             return values
     if sp.issparse(X) and kernel == "precomputed":
         raise TypeError("A precomputed kernel must be a dense array.")
@@ -50,9 +42,47 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
     return X if sp.issparse(X) else dense(X)
 
 
+def check_linear_features(estimator: Any, X: Data, *, reset: bool) -> Data:
+    """Return X as a C-ordered array or a sound CSR matrix, in float32 if that holds it exactly and else in float64.
+
+    The caller must see to it that the values are finite.
+    """
+    _check_size(X, reset)
+    if sp.issparse(X) and X.ndim == 2:
+        X = sound_csr(X)
+    values: Any = _plain_table(estimator, X, reset)
+    if values is None:
+        wanted = "numeric" if sp.issparse(X) else [np.float64, np.float32]
+        values = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=wanted, ensure_all_finite=False)
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    if not sp.issparse(values):
+        return dense(values, dtype)
+    values.data = dense(values.data, dtype)  # This is our own shallow copy.
+    return values
+
+
+def _check_size(X: Data, reset: bool) -> None:
+    if reset and hasattr(X, "shape") and X.shape and X.shape[0] > MOST_ROWS:
+        raise ValueError(f"X has {X.shape[0]} rows; at most {MOST_ROWS} are supported.")
+
+
+def _plain_table(estimator: Any, X: Data, reset: bool) -> np.ndarray | None:
+    """Return the values of an array or a DataFrame that plainly has a valid shape and type, and note its columns."""
+    values, names = _unwrapped(X), None
+    if values is not X and values.ndim == 2:
+        names = list(X.columns)
+    if not (_is_plain(values, 2) and _has_usual_columns(estimator, values.shape[1], names, reset)):
+        return None
+    if reset:
+        estimator.n_features_in_ = values.shape[1]
+    if reset and names:
+        estimator.feature_names_in_ = np.array(names, object)
+    return values
+
+
 def check_target(y: ArrayLike | None, n_rows: int) -> Floats:
     values = _unwrapped(y)
-    if not (_is_plain(values, 1) and _is_finite(values)):
+    if not (_is_plain(values, 1) and is_finite(values)):
         values = check_array(_column(y), ensure_2d=False, dtype=np.float64, input_name="y")
     return _with_length(np.asarray(values, np.float64), "y", n_rows)
 
@@ -60,7 +90,7 @@ def check_target(y: ArrayLike | None, n_rows: int) -> Floats:
 def check_labels(y: Any, n_rows: int | None) -> tuple[np.ndarray, Integers]:
     """Return the sorted classes, and each row's place among them."""
     given, y = y, _unwrapped(y)
-    is_plain = _is_plain(y, 1) and (y.dtype.kind != "f" or (_is_finite(y) and (y == y.round()).all()))
+    is_plain = _is_plain(y, 1) and (y.dtype.kind != "f" or (is_finite(y) and (y == y.round()).all()))
     if not is_plain:
         y = check_array(_column(given), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
@@ -83,7 +113,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    if not (_is_plain(sample_weight, 1) and _is_finite(sample_weight)):
+    if not (_is_plain(sample_weight, 1) and is_finite(sample_weight)):
         sample_weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     weight = dense(sample_weight)
     if (_with_length(weight, "sample_weight", n_rows) < 0).any():
@@ -112,7 +142,7 @@ def _is_plain(array: Any, ndim: int) -> bool:
     return type(array) is np.ndarray and array.ndim == ndim and array.size > 0 and array.dtype.kind in "fiub"
 
 
-def _is_finite(array: Any) -> bool:
+def is_finite(array: Any) -> bool:
     """Whether one sum shows it, which needs no memory. Huge values are left to a closer look."""
     return array.dtype.kind != "f" or abs(np.einsum("i->", array.reshape(-1))) < np.inf
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._estimators.base import BaseSVM
 from .._estimators.classifiers import SVC, NuSVC
+from .._estimators.kernel_base import BaseKernelSVM
 from .._estimators.one_class import OneClassSVM
 from .._estimators.parameters import check_parameters
 from .._estimators.regressors import SVR, NuSVR
@@ -22,7 +22,7 @@ from .._utils.pairs import class_pairs, column_for, other_classes, pair_number, 
 from .._utils.types import Data, Floats, Integers
 from .libsvm_file import CLASSIFIERS, KERNEL_PARAMETERS, LARGEST_INT, SVM_TYPES, ModelFile
 
-ESTIMATORS: dict[str, type[BaseSVM]] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
+ESTIMATORS: dict[str, type[BaseKernelSVM]] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 
 
 class _Functions(NamedTuple):
@@ -51,7 +51,7 @@ class _Functions(NamedTuple):
         return _Functions(sizes, self.vectors[old_vectors], coefficients, self.intercept[old_pairs] * sign, *sigmoids)
 
 
-def save_libsvm(model: BaseSVM, path: str | os.PathLike) -> None:
+def save_libsvm(model: BaseKernelSVM, path: str | os.PathLike) -> None:
     """Write a fitted model as a LIBSVM model file. An existing file is replaced only by a complete one.
 
     LIBSVM then computes the same decision values. For that, two classes are listed in reverse.
@@ -69,7 +69,7 @@ def save_libsvm(model: BaseSVM, path: str | os.PathLike) -> None:
     """
     svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
     if svm_type is None:
-        raise TypeError(f"A LIBSVM file holds one of svm_ext's five estimators and no preprocessing, got {model!r}.")
+        raise TypeError(f"A LIBSVM file holds one of svm_ext's five kernel estimators and no preprocessing, got {model!r}.")
     _to_file(model._fitted_model(), svm_type).write(path)
 
 

@@ -17,7 +17,6 @@ from sklearn.utils import get_tags
 
 from .._estimators.pipelines import Recorder, ending_in, final_svm
 from .._estimators.validation import check_labels
-from .._training.train import train
 from .._utils.arrays import count_rows, take
 from .._utils.types import Data, Integers
 from .tasks import Candidate, Split, Task
@@ -130,7 +129,7 @@ def _subsets_of(candidate: Candidate, splits: list[Split], y: Any) -> list[Split
     """Return the splits on which an ordinary fit would see the same kernel, classes and order of rows as on all."""
     settings = candidate.settings
     assert settings is not None
-    if len(splits) < 2 or (settings.has_gamma and settings.gamma == "scale"):
+    if len(splits) < 2 or settings.depends_on_rows:
         return []
     splits = [split for split in splits if len(split.train) and (np.diff(split.train) > 0).all()]
     if not is_classifier(candidate.estimator):
@@ -148,11 +147,12 @@ def _fit_path(path: list[Candidate], splits: list[Split], given: tuple, are_subs
     If that fails, each half of the path is tried, so that one bad candidate does not hold up the others.
     """
     try:
-        template = copy(final_svm(path[0].estimator))
+        template: Any = copy(final_svm(path[0].estimator))
         data = template._dataset(*given)
         subsets = [np.bincount(split.train, minlength=len(data.label)) > 0 if are_subsets else None for split in splits]
         settings = [candidate.settings for candidate in path if candidate.settings]
-        with closing(train(data, settings[0], path=[one.formulation for one in settings], subsets=subsets)) as fits:
+        steps = [one.formulation for one in settings]
+        with closing(template._train(data, settings[0], path=steps, subsets=subsets)) as fits:
             for step, k, model, warning, seconds in fits:
                 svm: Any = copy(template)
                 vars(svm).update(vars(final_svm(path[step].estimator)))

@@ -6,20 +6,20 @@ from itertools import islice
 from numbers import Number
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .._estimators.classifiers import SVC, NuSVC
+from .._estimators.linear import LinearSVC, LinearSVR
 from .._estimators.one_class import OneClassSVM
 from .._estimators.regressors import SVR, NuSVR
-from .._kernels.spec import KernelSpec
+from .._linear.problems import LinearSettings
 from .._training.settings import Settings
 from .._utils.arrays import BATCH_CELLS
 from .._utils.types import Integers
 
 # A subclass may fit differently, so only these very classes are known to be safe.
-SHARING_CLASSES = SVC, NuSVC, SVR, NuSVR, OneClassSVM
+SHARING_CLASSES = SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR
 
 
 class Split(NamedTuple):
@@ -31,7 +31,7 @@ class Split(NamedTuple):
 class Candidate(NamedTuple):
     number: int
     estimator: Any
-    settings: Settings | None  # These are its SVM's, if it may share work.
+    settings: Settings | LinearSettings | None  # These are its SVM's, if it may share work.
 
 
 class Group(NamedTuple):
@@ -78,8 +78,7 @@ def make_tasks(groups: list[Group], splits: Iterator[Split], n_rows: int, n_work
                 yield Task(group, part)
 
 
-def _shareable_settings(estimator: Any, fit_params: dict[str, Any]) -> Settings | None:
-    """Sharing changes where a fit starts. So the problem must be convex, and must be solved to the end."""
+def _shareable_settings(estimator: Any, fit_params: dict[str, Any]) -> Settings | LinearSettings | None:
     is_pipeline = type(estimator) is Pipeline and not getattr(estimator, "_skl_callbacks", None)
     svm = estimator.steps[-1][1] if is_pipeline else estimator
     if type(svm) not in SHARING_CLASSES or not (is_pipeline or fit_params.keys() <= {"sample_weight"}):
@@ -88,10 +87,7 @@ def _shareable_settings(estimator: Any, fit_params: dict[str, Any]) -> Settings 
         settings = svm._settings()
     except ValueError:  # An ordinary fit will report this.
         return None
-    is_convex = KernelSpec(settings.kernel, coef0=settings.coef0).is_positive_semidefinite
-    # Every ordinary fit would get a fresh copy of a random generator.
-    uses_generator = settings.probability and isinstance(settings.random_state, np.random.RandomState)
-    return settings if is_convex and settings.max_iter == -1 and not uses_generator else None
+    return settings if settings.may_share_work else None
 
 
 def _identity(value: Any) -> Any:

@@ -13,9 +13,9 @@ from .._core.kernels.cached_kernel import CachedKernel, pays_to_cache, with_cach
 from .._core.kernels.formula_kernel import LinearKernel
 from .._core.kernels.kernel import Kernel
 from .._core.kernels.matrix_kernel import MatrixKernel
+from .._core.runtime.progress import Progress
 from .._core.runtime.thread_pool import ThreadPool
 from .._core.solver.batch import TINY_PROBLEM_SIZE
-from .._core.solver.progress import Progress
 from .._kernels.spec import KernelSpec
 from .._utils.types import Data, Floats
 from .formulations import Formulation

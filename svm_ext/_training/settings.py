@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._kernels.spec import KernelSpec
 from .._utils.types import Data, Floats
 from .formulations import Formulation
@@ -31,6 +33,19 @@ class Settings:
     @property
     def has_gamma(self) -> bool:
         return not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
+
+    @property
+    def depends_on_rows(self) -> bool:
+        """Whether fits on different rows get different kernels."""
+        return self.has_gamma and self.gamma == "scale"
+
+    @property
+    def may_share_work(self) -> bool:
+        """Sharing changes where a fit starts. So the problem must be convex, and must be solved to the end."""
+        is_convex = KernelSpec(self.kernel, coef0=self.coef0).is_positive_semidefinite
+        # Every ordinary fit would get a fresh copy of a random generator.
+        uses_generator = self.probability and isinstance(self.random_state, np.random.RandomState)
+        return is_convex and self.max_iter == -1 and not uses_generator
 
     def kernel_spec(self, X: Data, weight: Floats) -> KernelSpec:
         """Return the kernel, with the gamma that these data give it."""

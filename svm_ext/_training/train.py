@@ -4,15 +4,15 @@ import sys
 from collections.abc import Generator, Iterator, Sequence
 from functools import reduce
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_random_state
 
 from .._core.prediction.pairs import sum_by_function
+from .._core.runtime.progress import Progress
 from .._core.runtime.thread_pool import ThreadPool
-from .._core.solver.progress import Progress
 from .._kernels.origin import Origin, moved
 from .._kernels.spec import KernelSpec
 from .._kernels.training import training_kernels
@@ -27,24 +27,15 @@ from .formulations import Formulation
 from .memory import expects_dense_solution, wants_float32, with_memory_plan
 from .settings import Settings
 from .trainer import Solution, SolverOptions, Trainer
-from .weights import class_weights
+from .weights import Weights, weigh
 
 
 class Fit(NamedTuple):
     step: int
     subset: int
-    model: Model
+    model: Any
     warning: str | None  # This says why the model could not be shown to be optimal.
     seconds: float  # Work that was shared is divided evenly.
-
-
-class _Weights(NamedTuple):
-    """The weights of one subset, by row of the data."""
-
-    subset: Flags | None
-    sample: Floats
-    of_class: Floats | None
-    loss: Floats
 
 
 def count_problems(data: Dataset, settings: Settings) -> int:
@@ -67,7 +58,7 @@ def train(
     first from `start`. All models share one kernel, which the first subset decides if gamma is "scale".
     """
     path = path or [settings.formulation]
-    weights = [_weigh(data, settings, subset) for subset in subsets]
+    weights = [weigh(data, settings.class_weight, subset) for subset in subsets]
     for formulation in path:
         for weight in weights:
             formulation.check(data, weight.loss)
@@ -90,19 +81,7 @@ def train(
             yield Fit(step, k, model, warning, seconds + perf_counter() - began)
 
 
-def _weigh(data: Dataset, settings: Settings, subset: Flags | None) -> _Weights:
-    sample = data.sample_weight if subset is None else data.sample_weight * subset
-    if subset is not None and not sample.any():
-        raise ValueError("Every sample weight is zero: at least one must be a non-zero number.")
-    if data.classes is None:
-        return _Weights(subset, sample, None, sample)
-    of_class = class_weights(settings.class_weight, data.classes, data.label, sample)
-    return _Weights(
-        subset, sample, of_class, sample if settings.class_weight is None else sample * of_class[data.label]
-    )
-
-
-def _kernel_rows(data: Dataset, weights: list[_Weights]) -> Integers:
+def _kernel_rows(data: Dataset, weights: list[Weights]) -> Integers:
     """Return the rows that have weight. With many classes each is kept together, so that a pair is two ranges."""
     rows = reduce(np.maximum, (weight.loss for weight in weights)).nonzero()[0]
     return rows if data.n_classes <= 2 else rows[data.label[rows].argsort(kind="stable")]
@@ -114,7 +93,7 @@ def _make_trainer(
     spec: KernelSpec,
     rows: Integers,
     path: Sequence[Formulation],
-    weights: list[_Weights],
+    weights: list[Weights],
     progress: Progress,
     pool: ThreadPool,
 ) -> Trainer:
@@ -136,7 +115,7 @@ def _make_trainer(
 def _solve_all(
     trainer: Trainer,
     path: Sequence[Formulation],
-    weights: list[_Weights],
+    weights: list[Weights],
     rows: Integers,
     start: Solution | None,
     pool: ThreadPool,
@@ -176,7 +155,7 @@ def _make_model(
     rows: Integers,
     origin: Origin | None,
     formulation: Formulation,
-    weights: _Weights,
+    weights: Weights,
     solution: Solution,
     sigmoids: tuple[Floats, Floats],
 ) -> Model:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.kernels.cached_kernel import CachedKernel
+from .._core.runtime.progress import Progress
 from .._core.runtime.thread_pool import ThreadPool
 from .._core.solver.batch import TINY_PROBLEM_SIZE, solve
-from .._core.solver.progress import Progress
 from .._core.training.coefficient_table import CoefficientTable
 from .._kernels.training import Kernels
 from .._utils.arrays import BATCH_CELLS

@@ -1,11 +1,30 @@
-"""Class weights, and the limit that weights put on nu."""
+"""Sample and class weights, and the limit that weights put on nu."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.types import Floats, Integers
+from .._utils.types import Flags, Floats, Integers
 from .dataset import Dataset
+
+
+class Weights(NamedTuple):
+    """The weights of one subset, by row of the data."""
+
+    subset: Flags | None
+    sample: Floats
+    of_class: Floats | None
+    loss: Floats
+
+
+def weigh(data: Dataset, class_weight: Any, subset: Flags | None) -> Weights:
+    sample = data.sample_weight if subset is None else data.sample_weight * subset
+    if subset is not None and not sample.any():
+        raise ValueError("Every sample weight is zero: at least one must be a non-zero number.")
+    if data.classes is None:
+        return Weights(subset, sample, None, sample)
+    of_class = class_weights(class_weight, data.classes, data.label, sample)
+    return Weights(subset, sample, of_class, sample if class_weight is None else sample * of_class[data.label])
 
 
 def class_weights(class_weight: Any, classes: np.ndarray, label: Integers, sample_weight: Floats) -> Floats:

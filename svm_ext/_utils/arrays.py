@@ -34,12 +34,17 @@ def dense(array: Data, dtype: type = np.float64) -> np.ndarray:
     return array if array.flags.aligned else array.copy()
 
 
-def canonical(X: Data) -> Data:
-    """Return a sound CSR matrix with sorted indices and no duplicates. X's arrays are shared or left alone."""
+def sound_csr(X: Data) -> Data:
+    """Return a CSR matrix whose indices are in range. X's arrays are shared or left alone."""
     X = type(X)(X)  # A shallow copy has no cached claims about its indices.
     if hasattr(X, "check_format"):
         X.check_format(full_check=True)  # SciPy's own loops trust the indices.
-    X = sp.csr_array(X)
+    return sp.csr_array(X)
+
+
+def canonical(X: Data) -> Data:
+    """Return a sound CSR matrix with sorted indices and no duplicates."""
+    X = sound_csr(X)
     if not X.has_canonical_format:
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from math import isnan, log10
 from threading import Event, Thread
 
-from .._core.solver.progress import Progress
+from .._core.runtime.progress import Progress
 
 REDRAW_SECONDS = 0.25
 
@@ -43,12 +43,14 @@ def progress_bar(name: str, total: int, unit: str, read: Callable[[], tuple[floa
             draw()
 
 
-def solver_bar(name: str, progress: Progress, n_problems: int, tol: float) -> AbstractContextManager[None]:
+def solver_bar(
+    name: str, progress: Progress, n_problems: int, tol: float, unit: str = "updates"
+) -> AbstractContextManager[None]:
     """Count the solved problems, or follow a single problem's gap down to `tol` in decades."""
     largest_gap = 10 * tol
 
     def count_problems() -> tuple[float, str]:
-        return progress.n_solved, f"{progress.n_updates:,} updates"
+        return progress.n_solved, f"{progress.n_updates:,} {unit}"
 
     def follow_gap() -> tuple[float, str]:
         nonlocal largest_gap
@@ -56,7 +58,7 @@ def solver_bar(name: str, progress: Progress, n_problems: int, tol: float) -> Ab
             return 0, ""
         largest_gap = max(largest_gap, gap)
         share = log10(largest_gap / max(gap, tol)) / log10(largest_gap / tol)
-        return min(share, 0.99), f"{progress.n_updates:,} updates, gap {gap:.1e}, tol {tol:g}"
+        return min(share, 0.99), f"{progress.n_updates:,} {unit}, gap {gap:.1e}, tol {tol:g}"
 
     if n_problems > 1:
         return progress_bar(name, n_problems, "problems", count_problems)

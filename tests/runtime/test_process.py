@@ -21,9 +21,9 @@ from numpy.testing import assert_array_equal
 from reference import ESTIMATORS, blobs, data_for, kernel_matrix, output
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, show_config
+from svm_ext._core.runtime.progress import Progress
 from svm_ext._core.runtime.thread_pool import ThreadPool
 from svm_ext._core.simd import loops as simd
-from svm_ext._core.solver.progress import Progress
 from svm_ext._utils.threads import count_threads
 
 TIME_LIMIT = 5  # So many seconds only tell a call that stopped from one that ran its much longer course.

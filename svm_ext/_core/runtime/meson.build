@@ -1,4 +1,4 @@
-layers += {'runtime': ['memory_budget', 'thread_pool']}
-foreach name : ['buffer', 'costs', 'memory_budget', 'platform', 'thread_pool']
+layers += {'runtime': ['memory_budget', 'progress', 'thread_pool']}
+foreach name : ['buffer', 'costs', 'memory_budget', 'platform', 'progress', 'thread_pool']
   contracts += fs.copyfile(src / 'runtime' / name + '.pxd')
 endforeach

@@ -4,8 +4,8 @@ from ..._kernels.training import Kernels
 from ..._training.problems import Problems
 from ..._training.trainer import SolverOptions
 from ..._utils.types import Floats
+from ..runtime.progress import Progress
 from ..runtime.thread_pool import ThreadPool
-from .progress import Progress
 
 OUTCOME: np.dtype
 TINY_PROBLEM_SIZE: int

@@ -1,10 +1,9 @@
-"""Recompute, from a model's public attributes, what its optimisation problem says about it.
+"""Recompute, from a kernel model's public attributes, what its optimisation problem says about it.
 
 The conditions are stated here a second time on purpose: a check that shared the solver's would share its faults.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import isfinite
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -14,78 +13,19 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from ._estimators.pipelines import final_svm, transformed
-from ._estimators.validation import check_features
-from ._model.model import Model
-from ._model.predictor import predictor_of
-from ._training.dataset import Dataset
-from ._training.formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
-from ._utils.arrays import dense, take
-from ._utils.pairs import class_pairs, column_for, other_classes, pair_number, public_sign
-from ._utils.threads import thread_pool
-from ._utils.types import Data, Floats, Integers
+from .._estimators.kernel_base import BaseKernelSVM
+from .._estimators.validation import check_features
+from .._model.model import Model
+from .._model.predictor import predictor_of
+from .._training.dataset import Dataset
+from .._training.formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
+from .._utils.arrays import dense, take
+from .._utils.pairs import class_pairs, column_for, other_classes, pair_number, public_sign
+from .._utils.threads import thread_pool
+from .._utils.types import Data, Floats, Integers
+from .report import PLACES, Diagnosis
 
 AT_BOUND = 1e-9  # This share of a bound covers the rounding in NuSVC's rescaled coefficients.
-PLACES = np.array(["outside", "on", "bound"])
-
-
-@dataclass(frozen=True, repr=False)
-class Diagnosis:
-    """What `diagnose` found. Each field has an entry for every class pair, or a single entry.
-
-    Attributes
-    ----------
-    pairs : list of tuples, or None
-        The two classes of each entry.
-    primal_objective, dual_objective : ndarray
-        The optimum lies between them; with C=inf, to within tol. For NuSVC, those of the SVC with the same solution.
-    kkt_gap : ndarray
-        The largest violation of the optimality conditions.
-    margin_width : ndarray
-        2 / ||w||, in the kernel's feature space.
-    rows : list of ndarrays
-        The rows of X in each problem. `slack` and `place` follow them.
-    slack : list of ndarrays
-        Each row's loss: the hinge, or its distance outside the tube or the region.
-    place : list of ndarrays of str
-        "outside" the margin (no support vector), "on" it, or with its coefficient at its "bound".
-    nu : float or None
-        The model's nu, if it has one. It lies between the next two.
-    margin_error_share, support_share : ndarray
-        The share of the weight that lies at its bound, and that is in support vectors.
-    epsilon : float or None
-        The half-width of a regression's tube, which NuSVR has fitted.
-    """
-
-    pairs: list[tuple] | None
-    primal_objective: Floats
-    dual_objective: Floats
-    kkt_gap: Floats
-    margin_width: Floats
-    rows: list[Integers]
-    slack: list[Floats]
-    place: list[np.ndarray]
-    nu: float | None
-    margin_error_share: Floats
-    support_share: Floats
-    epsilon: float | None
-
-    def __repr__(self) -> str:
-        columns: dict[str, Any] = {"classes": [f"{a} / {b}" for a, b in self.pairs]} if self.pairs else {}
-        columns |= {"primal": self.primal_objective, "dual": self.dual_objective, "KKT gap": self.kkt_gap}
-        columns |= {"margin width": self.margin_width}
-        columns |= {name: [np.count_nonzero(place == name) for place in self.place] for name in PLACES}
-        if self.nu is not None:
-            columns |= {"error share": self.margin_error_share, "nu": [self.nu] * len(self.rows)}
-            columns |= {"support share": self.support_share}
-        if self.epsilon is not None:
-            columns |= {"epsilon": [self.epsilon]}
-        cells = [
-            [name, *(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)]
-            for name, values in columns.items()
-        ]
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
-        return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
 
 
 class _Entry(NamedTuple):
@@ -99,45 +39,20 @@ class _Entry(NamedTuple):
     intercept: float
 
 
-def diagnose(model: Any, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Diagnosis:
-    """Report a fitted model's objectives, KKT gap and margin, and each training row's slack and place.
-
-    Parameters
-    ----------
-    model : fitted estimator of svm_ext, or a Pipeline that ends in one
-    X, y, sample_weight
-        What the model was fitted on. `OneClassSVM` needs no y.
-
-    Returns
-    -------
-    Diagnosis
-        It prints as a table.
-
-    Examples
-    --------
-    >>> from svm_ext import SVC
-    >>> X, y = [[-2], [1], [5], [7]], [0, 0, 1, 1]
-    >>> diagnose(SVC(kernel="linear", C=float("inf")).fit(X, y), X, y)
-    classes  primal   dual  KKT gap  margin width  outside  on  bound
-      0 / 1   0.125  0.125        0             4        2   2      0
-    """
-    svm = final_svm(model)
+def diagnose_kernel(svm: BaseKernelSVM, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Diagnosis:
     fitted = svm._fitted_model()
     if svm._formulation not in TERMS:
         raise TypeError(f"diagnose does not know the problem that {type(svm).__name__} solves.")
     if not fitted.was_trained_here:
         raise ValueError("A model from a LIBSVM file cannot be diagnosed: the file holds neither C nor the rows.")
-    X = check_features(svm, transformed(model, X), fitted.kernel.kind, reset=False)
+    X = check_features(svm, X, fitted.kernel.kind, reset=False)
     # A twin checks the data as `fit` did, and leaves the estimator alone.
     data = clone(svm).set_params(kernel=fitted.kernel.kind)._dataset(X, y, sample_weight)
     _check_same_data(fitted, data)
     problem = svm._formulation(**fitted.hyperparameters)
     found = [_measure(problem, entry) for entry in _entries(fitted, data, svm.n_jobs)]
-    by_name = {name: [entry[name] for entry in found] for name in found[0]}
-    fields: dict[str, Any] = {k: v if k in ("rows", "slack", "place") else np.array(v) for k, v in by_name.items()}
-    fields["epsilon"] = by_name["epsilon"][0]
     pairs = None if data.classes is None else list(map(tuple, data.classes[class_pairs(data.n_classes)].tolist()))
-    return Diagnosis(pairs=pairs, nu=fitted.hyperparameters.get("nu"), **fields)
+    return Diagnosis._of(found, pairs, fitted.hyperparameters.get("nu"), found[0]["epsilon"])
 
 
 def _check_same_data(model: Model, data: Dataset) -> None:

@@ -1,0 +1,1 @@
+"""The solver behind LinearSVC and LinearSVR."""

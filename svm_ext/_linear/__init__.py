@@ -1,0 +1,1 @@
+"""The problems of LinearSVC and LinearSVR, and their predictions."""
