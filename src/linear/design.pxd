@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from ..linalg.products cimport RowMatrix
 from ..runtime.thread_pool cimport Worker
-from ..simd.loops cimport Loops, Rows, feature_of, index, value_of
+from ..simd.loops cimport Functions, Loops, Rows, feature_of, index, value_of
 
 
 cdef struct Design:
@@ -63,8 +63,5 @@ cdef double* transposed_times(
     Worker* worker, const Design* x, const index* rows, Py_ssize_t count, const double* coefficients
 ) except NULL nogil
 
-# Set out[k][r * out_stride] = X[r] . weights[k] + intercepts[k], where the weights leave out the last column.
-cdef int evaluate(
-    Worker* worker, const Design* x, Py_ssize_t count, const double** weights, const double* intercepts,
-    double** out, Py_ssize_t out_stride,
-) except -1 nogil
+# Evaluate functions whose weights leave out the last column.
+cdef int evaluate(Worker* worker, const Design* x, Functions functions) except -1 nogil

@@ -4,7 +4,7 @@ from ..linalg.products cimport multiply, multiply_transposed
 from ..runtime.buffer cimport ceil_div, data_of, reserve
 from ..runtime.costs cimport row_product_cost
 from ..runtime.thread_pool cimport PANEL_VALUES, TILE_POINTERS, TILE_VALUES, ThreadPool, parallel_for
-from ..simd.loops cimport FUNCTIONS_AT_ONCE, Functions, loops_for
+from ..simd.loops cimport FUNCTIONS_AT_ONCE, loops_for, takes_lanes
 
 import numpy as np
 
@@ -39,15 +39,19 @@ cdef class DesignMatrix:
         return norms.base
 
     def evaluate(self, const double[:, :] weights, const double[::1] intercepts, ThreadPool pool):
-        """Return X @ weights.T + intercepts, without the last column. Each row of the weights must be contiguous."""
+        """Return X @ weights.T + intercepts, without the last column."""
         cdef Py_ssize_t k, count = weights.shape[0]
+        cdef Py_ssize_t step = weights.strides[1] // <Py_ssize_t>sizeof(double)
+        cdef const double* lines = &weights[0, 0] if weights.strides[0] == sizeof(double) else NULL
         cdef double[:, ::1] values = np.empty((self.x.count, count))
         cdef double** pointers = <double**>reserve(&pool.caller.scratch[<int>TILE_POINTERS], 2 * count * sizeof(void*))
         with nogil:
             for k in range(count):
                 pointers[k] = <double*>&weights[k, 0]
                 pointers[count + k] = &values[0, k]
-            evaluate(&pool.caller, &self.x, count, <const double**>pointers, &intercepts[0], pointers + count, count)
+            evaluate(&pool.caller, &self.x, Functions(
+                count, <const double**>pointers, &intercepts[0], pointers + count, step, count, lines, step
+            ))
         return values.base
 
 
@@ -111,29 +115,31 @@ cdef struct Evaluation:
     Functions functions
 
 
-cdef int evaluate(
-    Worker* worker, const Design* x, Py_ssize_t count, const double** weights, const double* intercepts,
-    double** out, Py_ssize_t out_stride,
-) except -1 nogil:
-    cdef Evaluation job = Evaluation(x, Functions(count, weights, intercepts, out, out_stride, NULL))
-    if not x.points.features:
+cdef int evaluate(Worker* worker, const Design* x, Functions functions) except -1 nogil:
+    cdef Evaluation job = Evaluation(x, functions)
+    if not takes_lanes(&x.points, &functions):
         return evaluate_all_rows(&job, worker)
-    cdef double cost = x.count * row_product_cost(FUNCTIONS_AT_ONCE * x.mean_length)
-    return parallel_for(worker, evaluate_groups, &job, ceil_div(count, FUNCTIONS_AT_ONCE), cost)
+    cdef double cost = x.count * row_product_cost(x.mean_length)
+    return parallel_for(worker, evaluate_groups, &job, ceil_div(functions.count, FUNCTIONS_AT_ONCE), cost)
 
 
 cdef int evaluate_groups(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef const Functions* whole = &(<Evaluation*>context).functions
-    cdef Evaluation job = (<Evaluation*>context)[0]
-    cdef Py_ssize_t group, k
-    for group in range(first, stop):
-        k = group * FUNCTIONS_AT_ONCE
-        job.functions = Functions(
-            min(whole.count - k, <Py_ssize_t>FUNCTIONS_AT_ONCE),
-            whole.weights + k, whole.intercepts + k, whole.out + k, whole.out_stride, NULL,
-        )
-        if job.functions.count > 1 and job.x.count * job.x.mean_length > job.x.width:
-            job.functions.interleaved = interleave(worker, &job.functions, job.x.points.n_features)
+    """Many rows repay a copy of a group's weights in which each feature has one cache line."""
+    cdef Evaluation job
+    cdef Functions* group = &job.functions
+    cdef Py_ssize_t number, k
+    for number in range(first, stop):
+        job = (<Evaluation*>context)[0]
+        k = number * FUNCTIONS_AT_ONCE
+        group.count = min(group.count - k, <Py_ssize_t>FUNCTIONS_AT_ONCE)
+        group.weights += k
+        group.intercepts += k
+        group.out += k
+        if group.count > 1 and job.x.count * job.x.mean_length > 4 * job.x.width:
+            group.lines = interleave(worker, group, job.x.points.n_features)
+            group.line_step = FUNCTIONS_AT_ONCE
+        elif group.lines:
+            group.lines = group.lines + k if group.count == FUNCTIONS_AT_ONCE else NULL
         evaluate_all_rows(&job, worker)
     return 0
 
@@ -147,7 +153,7 @@ cdef double* interleave(Worker* worker, const Functions* functions, Py_ssize_t n
         weights[k] = functions.weights[min(k, functions.count - 1)]
     for f in range(n_features):
         for k in range(FUNCTIONS_AT_ONCE):
-            lines[f * FUNCTIONS_AT_ONCE + k] = weights[k][f]
+            lines[f * FUNCTIONS_AT_ONCE + k] = weights[k][f * functions.step]
     return lines
 
 

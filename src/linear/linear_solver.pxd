@@ -27,6 +27,8 @@ cdef class LinearSolver:
     cdef double zero_objective  # This is the objective at w = 0.
     cdef double least_primal, largest_dual, least_estimate
     cdef double* best_w
+    cdef double* result
+    cdef Py_ssize_t result_step
     cdef double* best_beta
     cdef int n_idle  # So many rounds in a row have made no progress.
 
@@ -35,8 +37,9 @@ cdef class LinearSolver:
     cdef double gap  # This is proven.
     cdef double estimate  # This is the same, or the rows' part where the rest has not been computed.
 
-    # Take up a problem, with the weights that `w` holds. Unless it is NULL, `best_beta` receives the dual solution.
-    cdef void begin(self, Loss loss, double* w, double* best_beta, bint is_at_zero) noexcept nogil
+    # Take up a problem whose weights start, and end, in result[j * step].
+    # Unless it is NULL, `best_beta` receives the dual solution.
+    cdef void begin(self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero) noexcept nogil
 
     # The caller has set `p.new_values` to X w. Either finish, or move w.
     cdef int advance(self, Worker* worker) except -1 nogil

@@ -30,7 +30,7 @@ cdef class LinearSolver:
         self, DesignMatrix design, const double[::1] norms, settings, MemoryBudget copies, MemoryBudget factors
     ):
         cdef double[:, ::1] by_row = np.empty((4, design.x.count))
-        cdef double[:, ::1] by_feature = np.empty((2, design.x.width))
+        cdef double[:, ::1] by_feature = np.empty((3, design.x.width))
         self.arrays = design, norms, by_row, by_feature
         self.tol, self.max_iter, self.is_l1 = settings.tol, settings.max_iter, settings.is_l1
         self.copies, self.factors = copies, factors
@@ -41,16 +41,19 @@ cdef class LinearSolver:
         self.p.beta = &by_row[2, 0]
         self.p.multipliers = &by_row[3, 0]
         self.p.step = &by_feature[0, 0]
+        self.p.w = &by_feature[2, 0]
         self.best_w = &by_feature[1, 0]
 
     def __dealloc__(self):
         release(&self.p.scratch)
 
-    cdef void begin(self, Loss loss, double* w, double* best_beta, bint is_at_zero) noexcept nogil:
+    cdef void begin(self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero) noexcept nogil:
         cdef Problem* p = &self.p
         cdef double total = 0, epoch_cost = p.x.count * coordinate_cost(p.x.mean_length)
         p.loss = loss
-        p.w = w
+        self.result, self.result_step = result, step
+        for j in range(p.x.width):
+            p.w[j] = 0 if is_at_zero else result[j * step]
         p.needs_cholesky = False
         p.method = PROXIMAL_NEWTON if self.is_l1 else DUAL_DESCENT
         memset(&p.programme, 0, sizeof(p.programme))
@@ -92,8 +95,10 @@ cdef class LinearSolver:
         if self.gap > goal and not is_last:
             return self.step(&certificate, goal)
         self.is_finished = length == 1  # Otherwise the values are interpolated, and the next round confirms them.
-        if self.is_finished and self.least_primal < certificate.primal * (1 - ROUNDING):
-            memcpy(p.w, self.best_w, p.x.width * sizeof(double))
+        cdef const double* w = self.best_w if self.least_primal < certificate.primal * (1 - ROUNDING) else p.w
+        if self.is_finished:
+            for j in range(p.x.width):
+                self.result[j * self.result_step] = w[j]
         return 0
 
     cdef double descent_budget(self) noexcept nogil:
@@ -114,10 +119,10 @@ cdef class LinearSolver:
         A tiny C or a far outlier makes most of the objective a constant, so the gap must also be small beside
         the gain over w = 0. A fit that has cost next to nothing goes on to the limit of float64.
         """
-        cdef double floor = ROUNDING * certificate.primal
+        cdef double primal = min(certificate.primal, self.least_primal), floor = ROUNDING * primal
         if not isfinite(floor) or (self.cost + self.p.programme.cost < THREAD_COST and self.n_idle < MOST_IDLE // 4):
             return floor
-        return max(floor, SAFETY * self.tol * min(certificate.primal, self.zero_objective - certificate.primal))
+        return max(floor, SAFETY * self.tol * min(primal, self.zero_objective - primal))
 
     cdef void record(self, const Certificate* certificate, double gain) noexcept nogil:
         """Keep the best weights and the best dual bound, which may come from different rounds."""

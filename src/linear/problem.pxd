@@ -31,7 +31,8 @@ cdef struct Problem:
     double smoothing
     double* multipliers
     bint has_multipliers  # They have been updated at least once.
-    int n_short_steps
+    int n_steps, n_short_steps  # These count from the last change.
+    int patience  # After so many short steps the smoothing widens.
 
     bint needs_cholesky  # Conjugate gradients have proved slower than a factorisation.
 

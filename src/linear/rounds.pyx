@@ -7,6 +7,7 @@ from ..runtime.costs cimport row_product_cost
 from ..runtime.memory_budget cimport MemoryBudget
 from ..runtime.progress cimport Progress
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
+from ..simd.loops cimport Functions
 from .design cimport Design, DesignMatrix, evaluate
 from .loss cimport Loss, class_loss, regression_loss
 from .programme cimport Coordinate
@@ -20,7 +21,7 @@ cdef enum:
 
 
 def solve(
-    DesignMatrix design, const double[::1] norms, problems, double[:, ::1] weights, bint is_warm,
+    DesignMatrix design, const double[::1] norms, problems, double[:, :] weights, bint is_warm,
     double[:, ::1] beta, settings, double memory, Progress progress, ThreadPool pool,
 ):
     """Move each row of the weights to its problem's optimum. Return the relative duality gaps and the step counts.
@@ -30,8 +31,8 @@ def solve(
     """
     cdef const double[::1] target = problems.target, cost = problems.cost
     cdef Loss loss = regression_loss(&target[0], &cost[0], settings.is_squared, problems.epsilon)
-    cdef Py_ssize_t k, n_problems = weights.shape[0]
-    cdef double each = design.x.count * (4 * sizeof(double) + sizeof(Coordinate)) + 5 * design.x.width * sizeof(double)
+    cdef Py_ssize_t k, n_problems = weights.shape[0], step = weights.strides[1] // sizeof(double)
+    cdef double each = design.x.count * (4 * sizeof(double) + sizeof(Coordinate)) + 6 * design.x.width * sizeof(double)
     cdef Py_ssize_t n_solvers = min(n_problems, <Py_ssize_t>MOST_AT_ONCE, max(1, <Py_ssize_t>(memory / each)))
     copies, factors = MemoryBudget(memory, 1), MemoryBudget(memory, 1)
     cdef list idle = [LinearSolver(design, norms, settings, copies, factors) for _ in range(n_solvers)]
@@ -45,7 +46,7 @@ def solve(
             if not problems.is_regression:
                 positive, factor = problems.positive_classes[n_begun], problems.positive_factors[n_begun]
                 loss = class_loss(loss.target, loss.cost, loss.is_squared, positive, factor)
-            solver.begin(loss, &weights[n_begun, 0], NULL if beta is None else &beta[n_begun, 0], not is_warm)
+            solver.begin(loss, &weights[n_begun, 0], step, NULL if beta is None else &beta[n_begun, 0], not is_warm)
             n_begun += 1
         run_round(&design.x, list(running.values()), pool)
         for k, solver in list(running.items()):
@@ -80,7 +81,7 @@ cdef int run_round(const Design* x, list running, ThreadPool pool) except -1:
         n_moved += 1
     with nogil:
         if n_moved:
-            evaluate(&pool.caller, x, n_moved, weights, intercepts, out, 1)
+            evaluate(&pool.caller, x, Functions(n_moved, &weights[0], &intercepts[0], &out[0], 1, 1, NULL, 0))
         parallel_for(&pool.caller, advance, solvers, count, 4 * x.count * row_product_cost(x.mean_length))
     return 0
 

@@ -1,8 +1,9 @@
 from .loss cimport row_loss
 
 cdef double NARROWING = 0.3  # h falls by this factor after a problem that was solved in long steps.
+cdef double SLOW_NARROWING = 0.7  # It falls by this one otherwise.
 cdef double SHORT = 0.2  # A step is short if the line search keeps less than this share of it.
-cdef int MOST_SHORT = 3  # After so many short steps h rises:
+cdef int MOST_SHORT = 3  # After so many short steps, or five times as many of any length, h rises:
 cdef double FIRST_WIDENING = 300, WIDENING = 5  # by the first factor until a problem has been solved, then the second.
 cdef double WARM_SHARE = 0.05  # Weights other than zero start with this share of the usual h.
 
@@ -20,7 +21,8 @@ cdef void start_smoothing(Problem* p, bint is_at_zero) noexcept nogil:
         p.multipliers[i] = p.beta[i] / row.cost
     p.smoothing = 0 if p.loss.is_squared else total / weight if total > 0 else 1
     p.smoothing *= 1 if is_at_zero else WARM_SHARE
-    p.n_short_steps = 0
+    p.n_steps = p.n_short_steps = 0
+    p.patience = MOST_SHORT
     p.has_multipliers = False
 
 
@@ -34,17 +36,21 @@ cdef void follow_values(Problem* p) noexcept nogil:
 
 cdef bint adapt_smoothing(Problem* p, double length, double gap, double goal) noexcept nogil:
     cdef Py_ssize_t i
+    p.n_steps += 1
     p.n_short_steps += length < SHORT
     if p.smoothing and gap > goal and -p.slope < gap and -p.slope < proximal_term(p):
         for i in range(p.x.count):
             p.multipliers[i] = p.beta[i] / row_loss(&p.loss, i).cost
-        p.smoothing *= 1 if p.n_short_steps else NARROWING
+        p.smoothing *= SLOW_NARROWING if p.n_short_steps else NARROWING
         p.has_multipliers = True
-    elif p.n_short_steps >= MOST_SHORT and (gap > goal or not p.smoothing):
+    elif (p.n_short_steps >= p.patience and (gap > goal or not p.smoothing)) or (
+        p.smoothing and p.n_steps >= 5 * p.patience
+    ):
+        p.patience += 2 * p.has_multipliers  # Widening grows rarer, so that it cannot cycle.
         p.smoothing = (WIDENING if p.has_multipliers else FIRST_WIDENING) / curvature_of(p)
     else:
         return False
-    p.n_short_steps = 0
+    p.n_steps = p.n_short_steps = 0
     follow_values(p)
     return True
 

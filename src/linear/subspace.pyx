@@ -6,10 +6,13 @@ from ..linalg.cholesky cimport Triangle, cholesky_delete, cholesky_solve, entry_
 from ..runtime.buffer cimport Buffer, carve, round_up
 from ..runtime.costs cimport cholesky_cost, pivot_cost, row_product_cost
 from ..runtime.thread_pool cimport check_interrupt
-from ..simd.loops cimport FUNCTIONS_AT_ONCE, loops_for
+from ..simd.loops cimport FUNCTIONS_AT_ONCE, Functions, loops_for
 from .design cimport add_row, clear_row, evaluate, row_times
 from .loss cimport clip, dual_bound, dual_ridge
 from .programme cimport Coordinate, is_free
+
+# This share is added to the diagonal. Where the optimum is not unique, rounding then does not choose among the optima.
+cdef double DAMPING = 1e-11
 
 
 cdef struct Subspace:
@@ -100,9 +103,10 @@ cdef int fill_matrix(void* context) except -1 nogil:
             weights[k] = s.dense_rows + k * rest.width
             out[k] = entry_at(s.matrix, top + k, top)
             intercepts[k] = rest.constant**2
-        evaluate(s.worker, &rest, count, weights, intercepts, out, 1)
+        evaluate(s.worker, &rest, Functions(count, &weights[0], &intercepts[0], &out[0], 1, 1, NULL, 0))
         for k in range(count):
             clear_row(&rest, k, s.dense_rows + k * rest.width)
+            out[k][k] *= 1 + DAMPING
             out[k][k] += dual_ridge(free[top + k].loss, s.programme.is_squared)
         top += count
     return 0

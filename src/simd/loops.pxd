@@ -78,14 +78,21 @@ cdef struct Matrix:  # Entry (i, j) is values[i * stride + j].
 
 
 cdef struct Functions:
-    # These are linear functions. The value of function k on row r belongs in out[k][r * out_stride].
+    # These are linear functions. Function k has the weight weights[k][f * step] for feature f, and its value
+    # on row r belongs in out[k][r * out_step].
     Py_ssize_t count
     const double** weights
     const double* intercepts
     double** out
-    Py_ssize_t out_stride
-    # For sparse rows, this may hold the weights again: FUNCTIONS_AT_ONCE of them for each feature in turn.
-    const double* interleaved
+    Py_ssize_t step, out_step
+    # Unless this is NULL, the FUNCTIONS_AT_ONCE weights of feature f are also side by side at lines + f * line_step.
+    const double* lines
+    Py_ssize_t line_step
+
+
+cdef inline bint takes_lanes(const Rows* points, const Functions* functions) noexcept nogil:
+    """Whether each function has a lane of a vector. There must then be at most FUNCTIONS_AT_ONCE."""
+    return points.features != NULL or functions.step != 1
 
 
 cdef struct Asymmetry:
@@ -130,7 +137,7 @@ cdef struct Loops:
         const Rows* points, const index* rows, const double* w, Py_ssize_t count, double* sums
     ) noexcept nogil
 
-    # Evaluate functions on the points first:stop. For sparse points they must be at most FUNCTIONS_AT_ONCE.
+    # Evaluate functions on the points first:stop.
     void (*evaluate_functions)(
         const Rows* points, Py_ssize_t first, Py_ssize_t stop, const Functions* functions
     ) noexcept nogil

@@ -113,9 +113,15 @@ static inline void store_doubles(double *to, doubles a) { *(unaligned_doubles *)
 static inline doubles splat_doubles(double x) { return x - (doubles){0}; }
 
 static inline doubles load_widened(const real *from) {
-    doubles a;
-    for (int i = 0; i < DOUBLE_LANES; i++) a[i] = from[i];
-    return a;
+#if defined(SVM_EXT_DOUBLE)
+    return load_doubles(from);
+#elif defined(__AVX512F__)
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return (doubles){from[0], from[1]};
+#endif
 }
 
 static inline double sum_of_lanes(doubles a) {

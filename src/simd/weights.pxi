@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from .loops cimport FUNCTIONS_AT_ONCE, Functions, Rows, feature_of, index
+from .loops cimport FUNCTIONS_AT_ONCE, Functions, Rows, feature_of, index, takes_lanes
 from .vector cimport (
     DOUBLE_LANES,
     doubles,
@@ -115,12 +115,12 @@ cdef void evaluate_functions(
     const Rows* points, Py_ssize_t first, Py_ssize_t stop, const Functions* functions
 ) noexcept nogil:
     cdef Py_ssize_t r, k = 0
-    if functions.count == 1:
+    if functions.count == 1 and functions.step == 1:
         for r in range(first, stop):
             put(functions, 0, r, project_row(points, r, functions.weights[0]))
-    elif points.features:
+    elif takes_lanes(points, functions):
         for r in range(first, stop):
-            sparse_functions(points, r, functions)
+            functions_in_lanes(points, r, functions)
     else:
         while k + CHAINS <= functions.count:
             dense_functions(points, first, stop, functions, k, CHAINS)
@@ -131,7 +131,7 @@ cdef void evaluate_functions(
 
 
 cdef inline void put(const Functions* functions, Py_ssize_t k, Py_ssize_t row, double product) noexcept nogil:
-    functions.out[k][row * functions.out_stride] = product + functions.intercepts[k]
+    functions.out[k][row * functions.out_step] = product + functions.intercepts[k]
 
 
 cdef inline inlined dense_functions(
@@ -161,8 +161,8 @@ cdef inline inlined dense_functions(
         top += POINTS_IN_TILE
 
 
-cdef inline void sparse_functions(const Rows* points, Py_ssize_t row, const Functions* functions) noexcept nogil:
-    """Each function has a lane, so that all share one pass over the row."""
+cdef inline void functions_in_lanes(const Rows* points, Py_ssize_t row, const Functions* functions) noexcept nogil:
+    """All functions share one pass over the row."""
     cdef doubles sums[LINE_VECTORS]
     cdef double lanes[FUNCTIONS_AT_ONCE]
     cdef const double* line = lanes
@@ -172,12 +172,14 @@ cdef inline void sparse_functions(const Rows* points, Py_ssize_t row, const Func
     for v in range(LINE_VECTORS):
         sums[v] = splat_doubles(0)
     for entry in range(points.start[row], points.stop[row]):
-        f = feature_of(points, entry)
-        if functions.interleaved:
-            line = functions.interleaved + f * FUNCTIONS_AT_ONCE
+        if (<const real*>points.values)[entry] == 0:
+            continue
+        f = feature_of(points, entry) if points.features else entry - points.start[row]
+        if functions.lines:
+            line = functions.lines + f * functions.line_step
         else:
             for k in range(FUNCTIONS_AT_ONCE):
-                lanes[k] = functions.weights[min(k, functions.count - 1)][f]
+                lanes[k] = functions.weights[min(k, functions.count - 1)][f * functions.step]
         x = splat_doubles((<const real*>points.values)[entry])
         for v in range(LINE_VECTORS):
             sums[v] = muladd_doubles(x, load_doubles(line + v * DOUBLE_LANES), sums[v])

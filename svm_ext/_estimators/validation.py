@@ -29,7 +29,7 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
         for name in ("n_features_in_", "feature_names_in_") if reset else ():
             estimator.__dict__.pop(name, None)
         return X.tocsr() if sp.issparse(X) else X
-    if (values := _plain_table(estimator, X, reset)) is not None:
+    if not sp.issparse(X) and (values := _plain_table(estimator, X, reset)) is not None:
         values = dense(values)
         # Training reads a precomputed matrix once, to see that it is both finite and symmetric.
         if (reset and kernel == "precomputed") or is_finite(values):
@@ -67,11 +67,12 @@ def _check_size(X: Data, reset: bool) -> None:
 
 
 def _plain_table(estimator: Any, X: Data, reset: bool) -> np.ndarray | None:
-    """Return the values of an array or a DataFrame that plainly has a valid shape and type, and note its columns."""
+    """Return the values of a table that plainly has a valid shape and type, and note its columns."""
     values, names = _unwrapped(X), None
     if values is not X and values.ndim == 2:
         names = list(X.columns)
-    if not (_is_plain(values, 2) and _has_usual_columns(estimator, values.shape[1], names, reset)):
+    is_plain = _is_plain(values, 2) or (type(X) is sp.csr_array and X.ndim == 2 and _is_plain(X.data, 1))
+    if not (is_plain and _has_usual_columns(estimator, values.shape[1], names, reset)):
         return None
     if reset:
         estimator.n_features_in_ = values.shape[1]

@@ -48,6 +48,4 @@ def decision_values(X: Data, coef: Data, intercept: Floats | float, pool: Thread
         )
     if sp.issparse(coef):
         return dense(X @ coef.T.astype(np.float64, copy=False)) + intercept
-    if coef.strides[1] != coef.itemsize or not coef.flags.aligned:
-        coef = dense(coef)
-    return design_matrix(X).evaluate(coef, np.full(len(coef), intercept, np.float64), pool)
+    return design_matrix(X).evaluate(coef if coef.flags.aligned else coef.copy(), np.full(len(coef), intercept, np.float64), pool)

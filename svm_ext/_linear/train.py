@@ -61,7 +61,8 @@ def train(
             design, earlier = design_matrix(X, settings.constant, rows), start
             for step, parameters in enumerate(path or [settings.formulation]):
                 problems = pose(data, parameters, weights, rows)
-                w = np.zeros((len(problems.functions), X.shape[1] + 1))
+                # A sparse row reads few features' weights, so for it those of one feature lie side by side.
+                w = np.zeros((len(problems.functions), X.shape[1] + 1), order="F" if sp.issparse(data.X) else "C")
                 if earlier:
                     w[:, :-1] = earlier[0][problems.functions]
                     w[:, -1] = earlier[1][problems.functions] / (settings.constant or np.inf)
