@@ -7,6 +7,13 @@ from itertools import product
 from pathlib import Path
 
 OURS, PEERS = ["svm_ext", "svm_ext-avx2"], ["sklearn", "oneDAL", "oneDAL-f32"]
+CHECKS = {
+    "comparison.Fit.time_fit": [("KKT gap", "comparison.Fit.track_kkt_gap", "svm_ext")],
+    "linear.Fit.time_fit": [
+        ("Our excess", "linear.Fit.track_excess", "svm_ext"),
+        ("Theirs", "linear.Fit.track_excess", "sklearn"),
+    ],
+}
 
 
 def read(path: str) -> dict[str, dict[tuple, float]]:
@@ -23,19 +30,26 @@ def seconds(value: float | None) -> str:
     return "" if value is None else f"{value:.3g} s" if value >= 0.9995 else f"{1000 * value:.3g} ms"
 
 
-def show(times: dict[tuple, float], gaps: dict[tuple, float]) -> None:
-    header = ["Case", *OURS, *PEERS, "Lead", "AVX2 lead", *["KKT gap"] * bool(gaps)]
+def show(times: dict[tuple, float], checks: dict[str, dict[str, float]]) -> None:
+    """`checks` are further columns, by heading and case."""
+    peers = [peer for peer in PEERS if any(library == peer for _, library in times)]
+    header = ["Case", *OURS, *peers, "Lead", "AVX2 lead", *checks]
     print("|", " | ".join(header), "|\n|---|" + "--:|" * (len(header) - 1))
     for case in dict.fromkeys(case for case, _ in times):
-        best = min(times[case, peer] for peer in PEERS if (case, peer) in times)
-        cells = [seconds(times.get((case, library))) for library in OURS + PEERS]
+        best = min(times[case, peer] for peer in peers if (case, peer) in times)
+        cells = [seconds(times.get((case, library))) for library in OURS + peers]
         cells += [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in OURS]
-        print("|", " | ".join([case, *cells, *([f"{gaps[case, OURS[0]]:.1e}"] if gaps else [])]), "|")
+        print("|", " | ".join([case, *cells, *(f"{column[case]:.1e}" for column in checks.values())]), "|")
 
 
 if __name__ == "__main__":
     results = read(sys.argv[1])
     for name, times in results.items():
-        if name.startswith("comparison.") and ".time_" in name:
+        if name.startswith(("comparison.", "linear.")) and ".time_" in name:
+            checks = {
+                heading: {case: value for (case, library), value in results[source].items() if library == owner}
+                for heading, source, owner in CHECKS.get(name, [])
+                if source in results
+            }
             print(f"\n{name}\n")
-            show(times, results.get("comparison.Fit.track_kkt_gap", {}) if name.endswith("time_fit") else {})
+            show(times, checks)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
@@ -26,15 +27,21 @@ def _resident_megabytes(field: str) -> float:
     return int(line.split()[1]) / 1024
 
 
-def _share_of_memory_bound(model: Any, X: np.ndarray, y: np.ndarray) -> float:
-    """The fit's peak, over cache_size + 4 x the data + the model + 100 MB. It must stay below 1."""
+def peak_megabytes(call: Callable[[], Any]) -> float:
+    """How far the resident memory rises during the call."""
     if sys.platform != "linux":
         return np.nan
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _resident_megabytes("VmRSS")
-    model.fit(X, y)
+    call()
+    return _resident_megabytes("VmHWM") - before
+
+
+def _share_of_memory_bound(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    """The fit's peak, over cache_size + 4 x the data + the model + 100 MB. It must stay below 1."""
+    peak = peak_megabytes(lambda: model.fit(X, y))
     arrays = 4 * X.nbytes + model.support_vectors_.nbytes + model.dual_coef_.nbytes
-    return (_resident_megabytes("VmHWM") - before) / (model.cache_size + arrays / 2**20 + 100)
+    return peak / (model.cache_size + arrays / 2**20 + 100)
 
 
 class _Once:

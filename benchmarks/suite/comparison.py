@@ -41,13 +41,14 @@ GRID = {"C": [0.25, 1, 4, 16, 64], "gamma": [2.0**-7, 2.0**-5, 2.0**-3, 0.5]}
 
 class _Comparison:
     param_names = ("case", "library")
+    cases = CASES
     timeout = 600
     rounds, warmup_time, min_run_count, number = 1, 0, 1, 1
     repeat = (1, 200, 1.5)  # at least once, and then for 1.5 seconds
     _loaded: ClassVar[dict[str, Any]] = {}  # asv calls setup before every sample
 
     def setup(self, case: str, library: str) -> None:
-        self.case = CASES[case]
+        self.case = self.cases[case]
         if case not in self._loaded:
             self._loaded[case] = self.case.load()
         self.X, self.y = self._loaded[case]
@@ -68,8 +69,7 @@ class Fit(_Comparison):
         return kkt_gap(self.model.fit(self.given, self.y), self.case.kind, self.case.parameters, self.X, self.y)
 
 
-class Predict(_Comparison):
-    params = (["ijcnn1", "letter", "surface, SVR", "documents, sparse"], LIBRARIES)
+class _Predict(_Comparison):
     _fitted: ClassVar[dict[tuple[str, str], Any]] = {}
 
     def setup(self, case: str, library: str) -> None:
@@ -83,6 +83,10 @@ class Predict(_Comparison):
 
     def time_predict_one_row(self, case: str, library: str) -> None:
         self.model.predict(self.row)
+
+
+class Predict(_Predict):
+    params = (["ijcnn1", "letter", "surface, SVR", "documents, sparse"], LIBRARIES)
 
 
 class Related(_Comparison):

@@ -55,13 +55,15 @@ def surface(count: int) -> Loader:
     return load
 
 
-def documents(count: int, words: int = 20_000, length: int = 80) -> Loader:
+def documents(count: int, words: int = 20_000, length: int = 80, classes: int = 2) -> Loader:
     """Bags of Zipf-distributed words, labelled by a noisy linear rule."""
 
     def load() -> tuple[Any, np.ndarray]:
         rng, n = np.random.default_rng(0), rows(count)
         used = (words ** rng.random(n * length)).astype(int)
         X = normalize(sp.csr_matrix((np.ones(n * length), (np.arange(n).repeat(length), used)), (n, words)).sqrt())
+        if classes > 2:
+            return X, (X @ rng.standard_normal((words, classes)) + 0.2 * rng.standard_normal((n, classes))).argmax(1)
         score = X @ rng.standard_normal(words) + 0.2 * rng.standard_normal(n)
         return X, (score > np.median(score)).astype(int)
 

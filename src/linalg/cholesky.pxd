@@ -48,9 +48,9 @@ ctypedef int (*Filler)(void* context) except -1 nogil
 # in its bands, up to a whole vector, must be initialised.
 cdef bint cholesky(Worker* worker, Triangle matrix) except -1 nogil
 
-# Call `fill` to write a positive semidefinite matrix, and factorise it. A growing ridge restores the
-# definiteness that rounding hides.
-cdef int ridged_cholesky(Worker* worker, Triangle matrix, Filler fill, void* context) except -1 nogil
+# Call `fill` to write a positive semidefinite matrix, whose size it may set, and factorise that. A growing
+# ridge restores the definiteness that rounding hides.
+cdef int ridged_cholesky(Worker* worker, const Triangle* matrix, Filler fill, void* context) except -1 nogil
 
 # Overwrite x with the solution of U' U y = x.
 cdef void cholesky_solve(Triangle factor, double* x) noexcept nogil

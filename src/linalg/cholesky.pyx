@@ -18,16 +18,16 @@ cdef struct Band:
     Py_ssize_t top, height
 
 
-cdef int ridged_cholesky(Worker* worker, Triangle matrix, Filler fill, void* context) except -1 nogil:
+cdef int ridged_cholesky(Worker* worker, const Triangle* matrix, Filler fill, void* context) except -1 nogil:
     cdef double ridge = DBL_EPSILON
     cdef double* diagonal
     cdef Py_ssize_t i
     while True:
         fill(context)
         for i in range(matrix.size):
-            diagonal = entry_at(matrix, i, i)
+            diagonal = entry_at(matrix[0], i, i)
             diagonal[0] = diagonal[0] * (1 + ridge) if diagonal[0] > 0 else 1
-        if cholesky(worker, matrix) or ridge > 1:
+        if cholesky(worker, matrix[0]) or ridge > 1:
             return 0
         ridge *= 30
 

@@ -69,7 +69,7 @@ cdef int factorize_and_solve(const Hessian* hessian, const double* right, double
     for r in range(hessian.count):
         hessian.weights[r] = sqrt(hessian.weights[r])
         last_column[r] = hessian.weights[r] * hessian.x.constant
-    ridged_cholesky(hessian.worker, job.matrix, fill_matrix, &job)
+    ridged_cholesky(hessian.worker, &job.matrix, fill_matrix, &job)
     cholesky_solve(job.matrix, <double*>memcpy(out, right, hessian.x.width * sizeof(double)))
     return 0
 

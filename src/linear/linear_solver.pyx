@@ -85,6 +85,9 @@ cdef class LinearSolver:
             follow_values(p)
 
         cdef Certificate certificate = measure(p)
+        if self.n_steps == 0 and not self.is_at_zero and not certificate.primal <= self.zero_objective:
+            self.begin(p.loss, self.result, self.result_step, self.best_beta, True)  # Zero is the better start.
+            return 0
         cdef double goal = self.goal(&certificate)
         cdef bint is_last = self.n_steps >= self.max_iter or self.n_idle >= MOST_IDLE or not isfinite(goal)
         if has_stepped and not is_last and adapt_smoothing(p, length, certificate.row_gap, goal / 2):
@@ -135,7 +138,7 @@ cdef class LinearSolver:
         if primal < self.least_primal:
             self.least_primal = primal
             memcpy(self.best_w, self.p.w, self.p.x.width * sizeof(double))
-        if primal - certificate.gap > self.largest_dual:
+        if primal - certificate.gap > max(self.largest_dual, primal / 2):  # A larger gap would cancel its digits.
             self.largest_dual = primal - certificate.gap
             if self.best_beta:
                 memcpy(self.best_beta, self.p.beta, self.p.x.count * sizeof(double))

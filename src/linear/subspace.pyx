@@ -72,7 +72,7 @@ cdef double subspace_step(
             s.residual[k] = free[k].loss.low if s.beta[k] > 0 else free[k].loss.high
             s.residual[k] -= row_times(programme.z, free[k].row, programme.u)
             s.residual[k] -= dual_ridge(free[k].loss, programme.is_squared) * s.beta[k]
-        ridged_cholesky(worker, s.matrix, fill_matrix, &s)
+        ridged_cholesky(worker, &s.matrix, fill_matrix, &s)
         while step_until_held(&s):
             check_interrupt(worker)
             n_pivots += 1

@@ -124,6 +124,14 @@ static inline doubles load_widened(const real *from) {
 #endif
 }
 
+/* This keeps the compiler from loading a vector again for each of its uses. */
+static inline doubles in_register(doubles a) {
+#ifdef NATIVE
+    __asm__("" : "+v"(a));
+#endif
+    return a;
+}
+
 static inline double sum_of_lanes(doubles a) {
     double sums[2] = {a[0], a[1]};
     for (int i = 2; i < DOUBLE_LANES; i++) sums[i % 2] += a[i];

@@ -29,6 +29,7 @@ cdef extern from "vector.h" nogil:
     void store_doubles(double* target, doubles a)
     doubles splat_doubles(double x)
     doubles muladd_doubles(doubles a, doubles b, doubles c)
+    doubles in_register(doubles a)
     double sum_of_lanes(doubles a)
 
 

@@ -6,6 +6,7 @@ from .loops cimport FUNCTIONS_AT_ONCE, Functions, Rows, feature_of, index, takes
 from .vector cimport (
     DOUBLE_LANES,
     doubles,
+    in_register,
     inlined,
     load_doubles,
     load_widened,
@@ -151,7 +152,7 @@ cdef inline inlined dense_functions(
                 sums[r][k] = splat_doubles(0)
         for v in range(length // DOUBLE_LANES):
             for k in range(width):
-                part = load_doubles(w[k] + v * DOUBLE_LANES)
+                part = in_register(load_doubles(w[k] + v * DOUBLE_LANES))
                 for r in range(POINTS_IN_TILE):
                     sums[r][k] = muladd_doubles(load_widened(x[r] + v * DOUBLE_LANES), part, sums[r][k])
         for r in range(POINTS_IN_TILE):

@@ -49,7 +49,7 @@ cdef class NewtonSystem:
 
     cdef int factorize(self, const double* theta) except -1 nogil:
         self.theta = theta
-        return ridged_cholesky(self.worker, self.matrix, fill_system, <void*>self)
+        return ridged_cholesky(self.worker, &self.matrix, fill_system, <void*>self)
 
     cdef void advance(self, double length) noexcept nogil:
         for i in range(self.n_unknowns):

@@ -69,7 +69,9 @@ def save_libsvm(model: BaseKernelSVM, path: str | os.PathLike) -> None:
     """
     svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
     if svm_type is None:
-        raise TypeError(f"A LIBSVM file holds one of svm_ext's five kernel estimators and no preprocessing, got {model!r}.")
+        raise TypeError(
+            f"A LIBSVM file holds one of svm_ext's five kernel estimators and no preprocessing, got {model!r}."
+        )
     _to_file(model._fitted_model(), svm_type).write(path)
 
 

@@ -48,4 +48,6 @@ def decision_values(X: Data, coef: Data, intercept: Floats | float, pool: Thread
         )
     if sp.issparse(coef):
         return dense(X @ coef.T.astype(np.float64, copy=False)) + intercept
-    return design_matrix(X).evaluate(coef if coef.flags.aligned else coef.copy(), np.full(len(coef), intercept, np.float64), pool)
+    return design_matrix(X).evaluate(
+        coef if coef.flags.aligned else coef.copy(), np.full(len(coef), intercept, np.float64), pool
+    )

@@ -46,6 +46,12 @@ def test_quickstart(monkeypatch, capsys):
     assert found["agreement"] > 0.995
 
 
+def test_text():
+    found = runpy.run_path(str(EXAMPLES / "text.py"), run_name="__main__")
+    assert found["accuracy"] > 0.8
+    assert np.count_nonzero(found["few_words"].coef_) < found["few_words"].coef_.size / 10
+
+
 def test_margin(run, tmp_path):
     found = run("margin", str(tmp_path / "margin.png"))
     assert found["classifier"].score(found["X"], found["y"]) > 0.95

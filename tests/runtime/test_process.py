@@ -20,7 +20,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from reference import ESTIMATORS, blobs, data_for, kernel_matrix, output
 
-from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, show_config
+from svm_ext import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, show_config
 from svm_ext._core.runtime.progress import Progress
 from svm_ext._core.runtime.thread_pool import ThreadPool
 from svm_ext._core.simd import loops as simd
@@ -120,7 +120,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_trace(noise, model, classes):
 )
 def test_ctrl_c_stops_an_interior_point_step(monkeypatch, kernel, shape, n_jobs):
     progress = Progress()
-    monkeypatch.setattr("svm_ext._estimators.base.Progress", lambda: progress)
+    monkeypatch.setattr("svm_ext._estimators.kernel_base.Progress", lambda: progress)
 
     def wait_for_a_step():
         """A step makes no pair updates, so their count stands still although the fit takes processor time."""
@@ -135,6 +135,16 @@ def test_ctrl_c_stops_an_interior_point_step(monkeypatch, kernel, shape, n_jobs)
     before = vars(model).copy()
     with interrupted(wait_for_a_step):
         model.fit(X, y)
+    assert vars(model) == before
+
+
+@pytest.mark.parametrize("parameters", [{}, {"loss": "hinge"}, {"penalty": "l1"}], ids=str)
+@pytest.mark.parametrize("shape", [(200_000, 20), (3000, 1500)], ids=["tall", "wide"])
+def test_ctrl_c_stops_a_linear_fit(parameters, shape):
+    X, model = blobs(shape[0], features=shape[1], apart=0)[0] + 3, LinearSVC(C=1000, **parameters)
+    before = vars(model).copy()
+    with interrupted():
+        model.fit(X, np.arange(len(X)) % 1000)
     assert vars(model) == before
 
 
