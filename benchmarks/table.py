@@ -6,7 +6,7 @@ from ast import literal_eval
 from itertools import product
 from pathlib import Path
 
-OURS, PEERS = ["svm_ext", "svm_ext-avx2"], ["sklearn", "oneDAL", "oneDAL-f32"]
+OURS, PEERS = ["svm_ext-avx2", "svm_ext"], ["sklearn", "oneDAL", "oneDAL-f32"]
 CHECKS = {
     "comparison.Fit.time_fit": [("KKT gap", "comparison.Fit.track_kkt_gap", "svm_ext")],
     "linear.Fit.time_fit": [
@@ -33,19 +33,19 @@ def seconds(value: float | None) -> str:
 def show(times: dict[tuple, float], checks: dict[str, dict[str, float]]) -> None:
     """`checks` are further columns, by heading and case."""
     peers = [peer for peer in PEERS if any(library == peer for _, library in times)]
-    header = ["Case", *OURS, *peers, "Lead", "AVX2 lead", *checks]
+    header = ["Case", "Lead on AVX2", "Lead", *OURS, *peers, *checks]
     print("|", " | ".join(header), "|\n|---|" + "--:|" * (len(header) - 1))
     for case in dict.fromkeys(case for case, _ in times):
         best = min(times[case, peer] for peer in peers if (case, peer) in times)
-        cells = [seconds(times.get((case, library))) for library in OURS + peers]
-        cells += [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in OURS]
+        cells = [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in OURS]
+        cells += [seconds(times.get((case, library))) for library in OURS + peers]
         print("|", " | ".join([case, *cells, *(f"{column[case]:.1e}" for column in checks.values())]), "|")
 
 
 if __name__ == "__main__":
     results = read(sys.argv[1])
     for name, times in results.items():
-        if name.startswith(("comparison.", "linear.")) and ".time_" in name:
+        if name.startswith(("comparison.", "kernels.", "linear.")) and ".time_" in name:
             checks = {
                 heading: {case: value for (case, library), value in results[source].items() if library == owner}
                 for heading, source, owner in CHECKS.get(name, [])

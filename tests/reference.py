@@ -11,6 +11,7 @@ from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 ESTIMATORS = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
+MORE_KERNELS = ["laplacian", "chi2", "cosine", "tanimoto", "intersection"]  # LIBSVM lacks these.
 AT_BOUND = 1e-9
 
 
@@ -46,6 +47,16 @@ def kernel_matrix(kind, A, B, gamma=1.0, coef0=0.0, degree=3):
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
     if kind == "linear":
         return A @ B.T
+    if kind == "laplacian":
+        return np.exp(-gamma * cdist(A, B, "cityblock"))
+    if kind == "chi2":
+        return np.exp(-gamma * np.array([((a - B) ** 2 / np.where(a + B, a + B, 1)).sum(axis=1) for a in A]))
+    if kind == "intersection":
+        return np.array([np.minimum(a, B).sum(axis=1) for a in A])
+    if kind in ("cosine", "tanimoto"):
+        products, a, b = A @ B.T, (A**2).sum(axis=1)[:, None], (B**2).sum(axis=1)
+        whole = np.sqrt(a * b) if kind == "cosine" else a + b - products
+        return np.divide(products, whole, out=np.full_like(products, kind == "tanimoto"), where=whole > 0)
     inner = gamma * (A @ B.T) + coef0
     return inner**degree if kind == "poly" else np.tanh(inner)
 
@@ -139,6 +150,8 @@ class FactoredGram:
 
 def gram_of_wide_rows(model, X):
     """The model's kernel among rows that are near the origin, and too wide to be made dense or compared one by one."""
+    if model.kernel in MORE_KERNELS:
+        return gram(model, X, X)
     products = dense(X @ X.T)
     if model.kernel == "rbf":
         norms = products.diagonal()

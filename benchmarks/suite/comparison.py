@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 
 import svm_ext
 
-from .data import Loader, clusters, documents, public, surface
+from .data import Loader, clusters, documents, embeddings, public, surface
 from .libraries import LIBRARIES, kkt_gap, prepare
 
 
@@ -31,6 +31,9 @@ CASES = {
     "iris": Case(lambda: load_iris(return_X_y=True), "SVC", {"gamma": 0.25}),
     "clusters": Case(clusters(4000, 20), "SVC", {"C": 10, "gamma": 0.05}),
     "wide clusters": Case(clusters(5000, 500), "SVC", {"gamma": 0.002}),
+    "embeddings": Case(embeddings(12_000, 2), "SVC", {"C": 10, "gamma": 1.0}),
+    "embeddings, 60 classes": Case(embeddings(9000, 60), "SVC", {"C": 10, "gamma": 1.0}),
+    "embeddings, SVR": Case(embeddings(8000, None), "SVR", {"C": 3, "gamma": 1.0}),
     "clusters, one class": Case(clusters(20_000, 20), "OneClassSVM", {"nu": 0.1, "gamma": 0.05}),
     "uneven clusters, linear": Case(clusters(4000, 20, unevenness=1), "SVC", {"kernel": "linear"}),
     "surface, SVR": Case(surface(10_000), "SVR", {"gamma": 0.1}),

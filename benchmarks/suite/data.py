@@ -68,3 +68,35 @@ def documents(count: int, words: int = 20_000, length: int = 80, classes: int = 
         return X, (score > np.median(score)).astype(int)
 
     return load
+
+
+def embeddings(count: int, classes: int | None, topics: int = 120, features: int = 384) -> Loader:
+    """Unit rows of float32 around many topics. A topic decides the class, or else a standardised target."""
+
+    def load() -> tuple[Any, np.ndarray]:
+        rng, n = np.random.default_rng(0), rows(count)
+        topic, spectrum = np.arange(n) % topics, np.arange(1, features + 1) ** -0.4
+        X = (rng.standard_normal((topics, features))[topic] + 2 * rng.standard_normal((n, features))) * spectrum
+        return normalize(X).astype(np.float32), scale(topic) if classes is None else topic % classes
+
+    return load
+
+
+def fingerprints(count: int, bits: int = 2048) -> Loader:
+    """Boolean rows with about 50 bits set, labelled by a noisy linear rule."""
+
+    def load() -> tuple[Any, np.ndarray]:
+        rng, n = np.random.default_rng(0), rows(count)
+        X = rng.random((n, bits), np.float32) < 7 / np.arange(7, bits + 7)
+        score = X @ rng.standard_normal(bits) + rng.standard_normal(n)
+        return X, (score > np.quantile(score, 0.8)).astype(int)
+
+    return load
+
+
+def histograms(count: int, bins: int = 256) -> Loader:
+    def load() -> tuple[Any, np.ndarray]:
+        X, y = embeddings(count, 10, topics=20, features=bins)()
+        return normalize(np.exp(8.0 * X.astype(float)), "l1"), y
+
+    return load

@@ -28,7 +28,7 @@ def prepare(library: str, kind: str, X: Any) -> tuple[ModuleType, Any]:
             simd.use("avx2")
     except (ImportError, AttributeError, ValueError) as error:
         raise NotImplementedError from error
-    return module, X.astype(np.float32) if library.endswith("f32") else X
+    return module, X.astype(np.float32) if library.endswith("f32") else X.astype(float) if library == "oneDAL" else X
 
 
 def kkt_gap(model: Any, kind: str, parameters: dict[str, Any], X: Any, y: np.ndarray) -> float:

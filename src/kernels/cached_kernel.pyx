@@ -6,7 +6,7 @@ from ..runtime.buffer cimport ceil_div, reserve, round_up
 from ..runtime.costs cimport cache_write_cost, callable_value_cost, gather_cost, memory_cost
 from ..runtime.thread_pool cimport TILE_SUMS, ThreadPool, Worker, check_interrupt, parallel_for
 from ..simd.loops cimport PADDING, ROWS_AT_ONCE, Panel, index
-from .kernel cimport ROWS_IN_A_RUN, Kernel, Request, add_rows, checked_indices, clear_padding
+from .kernel cimport ROWS_IN_A_RUN, Kernel, KernelWrapper, Request, add_rows, checked_indices, clear_padding
 from .row_cache cimport RowCache
 
 import numpy as np
@@ -31,21 +31,14 @@ def with_cache(Kernel source, double budget):
     return CachedKernel(source, cache) if cache.capacity >= min(<Py_ssize_t>ROWS_AT_ONCE, source.n_rows) else source
 
 
-cdef class CachedKernel(Kernel):
-    cdef Kernel source
+cdef class CachedKernel(KernelWrapper):
     cdef readonly RowCache cache
     cdef const index[::1] every_column
 
     def __init__(self, Kernel source, RowCache cache):
-        self.source = source
+        super().__init__(source)
         self.cache = cache
         self.every_column = np.arange(source.n_columns, dtype=np.int32)
-        self.n_rows, self.n_columns = source.n_rows, source.n_columns
-        self.tile_rows, self.tile_columns = source.tile_rows, source.tile_columns
-        self.loops = source.loops
-        self.value_cost = source.value_cost
-        self.magnitude = source.magnitude
-        self.is_symmetric = source.is_symmetric
 
     def preload(self, ThreadPool pool, rows):
         """Fill the cache with K[rows][:, rows], in tiles that are larger than its users would ask for."""
@@ -55,15 +48,6 @@ cdef class CachedKernel(Kernel):
             cost = self.apply_cost(len(view), self.cache.strip_width)
             with nogil:
                 parallel_for(&pool.caller, read_strips, &request, self.cache.n_strips, cost)
-
-    cdef int open(self, Worker* worker, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
-        return self.source.open(worker, columns, count, panel)
-
-    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
-        return self.source.fill(rows, count, panel, out)
-
-    cdef void close(self, Panel* panel) noexcept nogil:
-        self.source.close(panel)
 
     cdef int serve(self, Worker* worker, Request request) except -1 nogil:
         cdef double cost = cost_through_cache(self, &request)

@@ -1,18 +1,22 @@
 """Copy points into the forms that suit the vector loops."""
 
-from cython cimport floating
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from ..runtime.buffer cimport data_of
 from ..runtime.costs cimport row_product_cost
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
 from ..simd.loops cimport Rows, index
-from .points cimport Points
+from .points cimport Points, stored
 
 import numpy as np
 
 
+cdef enum Pass:
+    ROUND, COUNT_NONZEROS, COPY_NONZEROS
+
+
 cdef struct Conversion:
+    Pass what
     const Rows* source  # These points are dense.
     Py_ssize_t itemsize
     const double* origin
@@ -21,79 +25,66 @@ cdef struct Conversion:
     void* values
 
 
-cdef inline const double* source_row(const Conversion* job, Py_ssize_t i) noexcept nogil:
-    return <const double*>job.source.values + job.source.start[i]
-
-
 def to_float32(Points dense, const double[::1] origin, ThreadPool pool):
     """Return `dense - origin` in float32."""
     cdef Py_ssize_t width = dense.n_features
     values = np.empty(dense.count * width, np.float32)
     cdef float[::1] view = values
-    cdef Conversion job = Conversion(&dense.rows, dense.loops.itemsize, &origin[0], NULL, NULL, <void*>data_of(view))
-    with nogil:
-        parallel_for(&pool.caller, round_rows, &job, dense.count, row_product_cost(width))
+    convert(Conversion(ROUND, &dense.rows, dense.itemsize, &origin[0], NULL, NULL, <void*>data_of(view)), dense, pool)
     bounds = np.arange(0, (dense.count + 1) * width, width, np.int64)
     return Points(values, None, bounds[:dense.count], bounds[1:], width)
 
 
-cdef int round_rows(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
-    cdef Conversion* job = <Conversion*>context
-    cdef const double* row
-    cdef Py_ssize_t i, f, width = job.source.n_features
-    for i in range(first, stop):
-        row = source_row(job, i)
-        for f in range(width):
-            (<float*>job.values)[i * width + f] = <float>(row[f] - job.origin[f])
-    return 0
-
-
 def to_sparse(Points dense, const double[::1] origin, ThreadPool pool):
-    """Return the values, features and row bounds of `dense - origin` without its zeros, in the same precision."""
-    cdef Py_ssize_t i
+    """Return the float64 values, the features and the row bounds of `dense - origin` without its zeros."""
     cdef int64_t[::1] bounds = np.zeros(dense.count + 1, np.int64)
-    cdef Conversion job = Conversion(&dense.rows, dense.loops.itemsize, &origin[0], &bounds[0], NULL, NULL)
-    with nogil:
-        parallel_for(&pool.caller, find_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
-        for i in range(dense.count):
-            bounds[i + 1] += bounds[i]
-    values = np.empty(bounds[dense.count], dense.values.dtype)
-    cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
+    cdef Conversion job = Conversion(COUNT_NONZEROS, &dense.rows, dense.itemsize, &origin[0], &bounds[0], NULL, NULL)
+    convert(job, dense, pool)
+    np.cumsum(bounds.base, out=bounds.base)
+    cdef double[::1] values = np.empty(bounds[dense.count])
     cdef index[::1] features = np.empty(bounds[dense.count], np.int32)
-    job.values = <void*>data_of(value_bytes)
-    job.features = <index*>data_of(features)
+    job.what, job.values, job.features = COPY_NONZEROS, <void*>data_of(values), <index*>data_of(features)
+    convert(job, dense, pool)
+    return values.base, features.base, bounds.base
+
+
+cdef int convert(Conversion job, Points dense, ThreadPool pool) except -1:
     with nogil:
-        parallel_for(&pool.caller, find_nonzeros, &job, dense.count, row_product_cost(dense.n_features))
-    return values, features.base, bounds.base
+        return parallel_for(&pool.caller, convert_rows, &job, dense.count, row_product_cost(dense.n_features))
 
 
-cdef int find_nonzeros(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+cdef int convert_rows(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
     cdef const Conversion* job = <Conversion*>context
     for i in range(first, stop):
-        if job.itemsize == sizeof(float):
-            find_in_row(job, i, <const float*>job.source.values + job.source.start[i], <float*>job.values)
+        if job.itemsize == sizeof(double):
+            convert_row(job, i, <const double*>job.source.values + job.source.start[i])
+        elif job.itemsize == sizeof(float):
+            convert_row(job, i, <const float*>job.source.values + job.source.start[i])
         else:
-            find_in_row(job, i, <const double*>job.source.values + job.source.start[i], <double*>job.values)
+            convert_row(job, i, <const uint8_t*>job.source.values + job.source.start[i])
     return 0
 
 
-cdef void find_in_row(const Conversion* job, Py_ssize_t i, const floating* row, floating* values) noexcept nogil:
-    """Count the row's nonzeros, or copy them once there are `values` to hold them."""
+cdef void convert_row(const Conversion* job, Py_ssize_t i, const stored* row) noexcept nogil:
     cdef const double* origin = job.origin
     cdef index* features = job.features
-    cdef int64_t k = 0, end, f
-    if not values:
-        for f in range(job.source.n_features):
-            k += row[f] - origin[f] != 0
+    cdef void* values = job.values
+    cdef int64_t f = 0, k = 0, end, width = job.source.n_features
+    if job.what == ROUND:
+        for f in range(width):
+            (<float*>values)[i * width + f] = <float>(row[f] - origin[f])
+    elif job.what == COUNT_NONZEROS:
+        for f in range(width):
+            k += row[f] != origin[f]
         job.bounds[i + 1] = k
-        return
-    k, end, f = job.bounds[i], job.bounds[i + 1], 0
-    while k < end:
-        # A zero is written too, and then overwritten, which spares a branch.
-        values[k] = row[f] - origin[f]
-        features[k] = f
-        k += row[f] - origin[f] != 0
-        f += 1
+    else:
+        k, end = job.bounds[i], job.bounds[i + 1]
+        while k < end:
+            # A zero is written too, and then overwritten, which spares a branch.
+            (<double*>values)[k] = row[f] - origin[f]
+            features[k] = f
+            k += row[f] != origin[f]
+            f += 1
 
 
 def renumber(

@@ -3,13 +3,10 @@
 from ..linalg.products cimport RowMatrix, multiply, multiply_transposed
 from ..runtime.costs cimport dense_value_cost, row_product_cost, sparse_value_cost
 from ..runtime.thread_pool cimport Worker
-from ..simd.formulas cimport Formula, formula_of, is_radial, kinds_by_name, term_of
-from ..simd.loops cimport ROWS_AT_ONCE, Panel, index
+from ..simd.formulas cimport Formula, formula_of, term_cost, term_of
+from ..simd.loops cimport ROWS_AT_ONCE, Panel, index, loops_for
 from .kernel cimport Kernel
 from .points cimport Points
-
-KINDS = tuple(kinds_by_name())
-RADIAL = {name for name, kind in kinds_by_name().items() if is_radial(kind)}
 
 
 cdef class FormulaKernel(Kernel):
@@ -30,17 +27,18 @@ cdef class FormulaKernel(Kernel):
         self.loops = rows.loops
         self.is_symmetric = rows is columns
         self.magnitude = magnitude
+        cdef double each = term_cost(term_of(self.formula.kind))
         if rows.features is None:
-            self.value_cost = dense_value_cost(rows.mean_length, self.loops.lanes)
+            self.value_cost = dense_value_cost(each * rows.mean_length, self.loops.lanes)
         else:
-            self.value_cost = sparse_value_cost(rows.mean_length - rows.mean_rare, rows.mean_rare, self.loops.lanes)
+            n_common = rows.mean_length - rows.mean_rare
+            self.value_cost = sparse_value_cost(each * n_common, rows.mean_rare, self.loops.lanes)
 
     cdef int open(self, Worker* worker, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
         return self.columns.pack(worker, term_of(self.formula.kind), columns, count, panel)
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
-        self.loops.evaluate(&self.formula, &self.rows.rows, rows, count, panel, out)
-        return 0
+        return self.rows.evaluate(&self.formula, rows, count, panel, out)
 
     cdef void close(self, Panel* panel) noexcept nogil:
         self.loops.unpack(panel)
@@ -54,10 +52,12 @@ cdef class LinearKernel(FormulaKernel):
     """Applies coefficients through w, which costs the rows plus the columns and not their product."""
 
     def __init__(self, Points points, magnitude=None):
+        if points.itemsize < sizeof(float):
+            raise ValueError("Products with w cannot read bytes.")
         super().__init__(("linear", 0, 0, 0), points, points, magnitude)
 
     cdef RowMatrix features(self, const index* rows, Py_ssize_t count) noexcept nogil:
-        return RowMatrix(self.loops, &self.rows.rows, rows, count, self.rows.mean_length)
+        return RowMatrix(loops_for(self.rows.itemsize), &self.rows.rows, rows, count, self.rows.mean_length)
 
     cdef int apply(
         self, Worker* worker, const index* rows, const double* coefficients, Py_ssize_t n_rows,

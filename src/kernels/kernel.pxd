@@ -57,6 +57,12 @@ cdef class Kernel:
     cdef RowMatrix features(self, const index* rows, Py_ssize_t count) noexcept nogil
 
 
+cdef class KernelWrapper(Kernel):
+    """It has the values of its source, and may `serve` some requests from memory."""
+
+    cdef Kernel source
+
+
 # Return `count` pointers to the rows of a tile in the worker's scratch memory.
 cdef void** scratch_tile(Worker* worker, Kernel kernel, Py_ssize_t count, Py_ssize_t width) except NULL nogil
 

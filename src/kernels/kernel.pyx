@@ -90,6 +90,26 @@ cdef class Kernel:
         return RowMatrix(self.loops, NULL, rows, count, 0)
 
 
+cdef class KernelWrapper(Kernel):
+    def __init__(self, Kernel source):
+        self.source = source
+        self.n_rows, self.n_columns = source.n_rows, source.n_columns
+        self.tile_rows, self.tile_columns = source.tile_rows, source.tile_columns
+        self.loops = source.loops
+        self.value_cost = source.value_cost
+        self.magnitude = source.magnitude
+        self.is_symmetric = source.is_symmetric
+
+    cdef int open(self, Worker* worker, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
+        return self.source.open(worker, columns, count, panel)
+
+    cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
+        return self.source.fill(rows, count, panel, out)
+
+    cdef void close(self, Panel* panel) noexcept nogil:
+        self.source.close(panel)
+
+
 cdef checked_indices(indices, Py_ssize_t size, bint ascending):
     cdef const index[::1] view = np.ascontiguousarray(indices, np.int32)
     cdef index least = 0

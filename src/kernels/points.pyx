@@ -1,10 +1,10 @@
 from libc.string cimport memcpy, memset
 
-from ..runtime.buffer cimport Buffer, carve, ceil_div, data_of, reserve, round_up
+from ..runtime.buffer cimport carve, ceil_div, data_of, reserve, round_up
 from ..runtime.costs cimport row_product_cost
-from ..runtime.thread_pool cimport PANEL_POSTINGS, PANEL_VALUES, ThreadPool, parallel_for
+from ..runtime.thread_pool cimport PANEL_POSTINGS, PANEL_VALUES, WIDENED_COLUMNS, WIDENED_ROWS, ThreadPool, parallel_for
 from ..simd.formulas cimport kinds_by_name, term_of
-from ..simd.loops cimport PADDING, Postings, loops_for
+from ..simd.loops cimport PADDING, ROWS_AT_ONCE, Postings, loops_for
 
 import numpy as np
 
@@ -17,12 +17,13 @@ cdef enum:
 cdef class Points:
     """Point i is `values[start[i]:stop[i]]`. If it is sparse, its `features` there must ascend."""
 
-    def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0):
+    def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0, widened=False):
         cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
         cdef const int64_t[::1] starts = start, stops = stop
         self.values, self.features, self.start, self.stop = values, features, start, stop
         self.count, self.n_features, self.n_common = len(start), n_features, n_common
-        self.loops = loops_for(values.itemsize)
+        self.loops = loops_for(sizeof(double) if widened else values.itemsize)
+        self.itemsize = values.itemsize
         self.rows = Rows(
             data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common, False
         )
@@ -50,16 +51,60 @@ cdef class Points:
         cdef size_t line_bytes = n_lines * round_up(count, self.loops.lanes) * self.loops.itemsize
         cdef size_t size = line_bytes + round_up(n_listed, PADDING) * (self.loops.itemsize + sizeof(index)) + 64
         cdef char* memory = <char*>reserve(&worker.scratch[<int>PANEL_VALUES], size)
-        panel[0] = Panel(&self.rows, members, count, term, NULL, <Postings*>table.data, NULL, NULL)
+        cdef const Rows* points = &self.rows
+        if self.itemsize < self.loops.itemsize:
+            points = self.widen(&worker.scratch[<int>WIDENED_COLUMNS], &members, count)
+        panel[0] = Panel(points, members, count, term, NULL, <Postings*>table.data, NULL, NULL, worker)
         panel.values = carve(&memory, line_bytes)
         panel.listed_values = carve(&memory, n_listed * self.loops.itemsize)
         panel.listed_members = <index*>memory
         self.loops.pack(panel)
         return 0
 
+    cdef int evaluate(
+        self, const Formula* formula, const index* rows, Py_ssize_t count, const Panel* panel, void** out
+    ) except -1 nogil:
+        cdef Py_ssize_t height, top = 0
+        cdef const index* members
+        cdef const Rows* points
+        if self.itemsize == self.loops.itemsize:
+            self.loops.evaluate(formula, &self.rows, rows, count, panel, out)
+            return 0
+        while top < count:
+            members, height = rows + top, min(<Py_ssize_t>ROWS_AT_ONCE, count - top)
+            points = self.widen(&(<Worker*>panel.worker).scratch[<int>WIDENED_ROWS], &members, height)
+            self.loops.evaluate(formula, points, members, height, panel, out + top)
+            top += height
+        return 0
+
+    cdef const Rows* widen(self, Buffer* buffer, const index** members, Py_ssize_t count) except NULL nogil:
+        cdef Py_ssize_t r, row, width = self.n_features
+        cdef size_t vector = round_up(count + 1, 8) * sizeof(double)
+        cdef size_t size = 3 * vector + round_up(sizeof(Rows), 64) + count * width * sizeof(double)
+        cdef char* memory = <char*>reserve(buffer, size)
+        cdef int64_t* bounds = <int64_t*>carve(&memory, vector)
+        cdef double* norms = <double*>carve(&memory, vector)
+        cdef index* numbers = <index*>carve(&memory, vector)
+        cdef Rows* copy = <Rows*>carve(&memory, sizeof(Rows))
+        cdef double* values = <double*>memory
+        copy[0] = Rows(values, NULL, bounds, NULL, bounds + 1, norms, width, 0, False)
+        if not self.rows.norms:
+            copy.norms = NULL
+        bounds[0] = 0
+        for r in range(count):
+            row = members[0][r]
+            numbers[r], bounds[r + 1] = r, (r + 1) * width
+            norms[r] = (<const double*>self.rows.norms)[row] if self.rows.norms else 0
+            if self.itemsize == sizeof(float):
+                copy_row(<const float*>self.rows.values + self.rows.start[row], width, values + r * width)
+            else:
+                copy_row(<const uint8_t*>self.rows.values + self.rows.start[row], width, values + r * width)
+        members[0] = numbers
+        return copy
+
     def measure(self, str kind, ThreadPool pool):
         """Compute the norms for this kind of kernel. Points need them to serve as a kernel's rows."""
-        norms = np.empty(self.count, self.values.dtype)
+        norms = np.empty(self.count, f"f{self.loops.itemsize}")
         cdef const unsigned char[::1] norm_bytes = norms.view(np.uint8)
         cdef Measuring job = Measuring(<void*>self, term_of(kinds_by_name()[kind]), <char*>data_of(norm_bytes))
         cdef double cost = PADDING * row_product_cost(self.mean_length)
@@ -68,6 +113,11 @@ cdef class Points:
             parallel_for(&pool.caller, measure_points, &job, ceil_div(self.count, PADDING), cost)
         self.norms = norms
         self.rows.norms = job.norms
+
+
+cdef inline void copy_row(const stored* row, Py_ssize_t width, double* out) noexcept nogil:
+    for f in range(width):
+        out[f] = row[f]
 
 
 cdef Py_ssize_t count_values(Points points, Py_ssize_t size) except -1:

@@ -4,7 +4,17 @@ from libc.stdint cimport INT32_MAX, uint64_t
 
 from ..runtime.costs cimport row_product_cost
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
-from ..simd.formulas cimport FAR_FROM_ORIGIN, POLYNOMIAL, RBF, Formula, formula_of, scale_of, sensitivity_of, term_of
+from ..simd.formulas cimport (
+    FAR_FROM_ORIGIN,
+    POLYNOMIAL,
+    PRODUCT,
+    Formula,
+    formula_of,
+    is_radial,
+    scale_of,
+    sensitivity_of,
+    term_of,
+)
 from ..simd.loops cimport ROWS_AT_ONCE
 from .points cimport Points
 
@@ -29,7 +39,7 @@ def float64_magnitudes(spec, Points points):
     for i in range(points.count):
         scale = scale_of(&formula, norms[i])
         sensitivity = sensitivity_of(&formula, norms[i], scale)
-        if formula.kind == RBF and sensitivity > FAR_FROM_ORIGIN:  # The distances are then measured directly.
+        if is_radial(formula.kind) and sensitivity > FAR_FROM_ORIGIN:  # The distances are then measured directly.
             sensitivity = 0
         out[i] = sqrt(scale) * sqrt(scale + sensitivity)
     return out.base
@@ -83,7 +93,8 @@ cdef class Float32Errors:
         cdef index[::1] bucket = np.empty(points.count, np.int32)
         cdef double[::1] direction = scrambled(points.n_features)
         cdef double mean_norm = points.norms.sum(dtype=float) / points.count
-        cdef double width = BUCKET_WIDTH * sqrt(mean_norm)
+        cdef bint is_squared = term_of(formula.kind) == PRODUCT  # The other norms add up the absolute values.
+        cdef double width = BUCKET_WIDTH * (sqrt(mean_norm) if is_squared else mean_norm / sqrt(points.mean_length))
         cdef Inspection job = Inspection(
             <void*>points, &formula, &direction[0], width, &scales[0], &errors[0], &bucket[0]
         )

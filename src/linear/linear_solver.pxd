@@ -39,7 +39,9 @@ cdef class LinearSolver:
 
     # Take up a problem whose weights start, and end, in result[j * step].
     # Unless it is NULL, `best_beta` receives the dual solution.
-    cdef void begin(self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero) noexcept nogil
+    cdef void begin(
+        self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero
+    ) noexcept nogil
 
     # The caller has set `p.new_values` to X w. Either finish, or move w.
     cdef int advance(self, Worker* worker) except -1 nogil

@@ -47,7 +47,9 @@ cdef class LinearSolver:
     def __dealloc__(self):
         release(&self.p.scratch)
 
-    cdef void begin(self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero) noexcept nogil:
+    cdef void begin(
+        self, Loss loss, double* result, Py_ssize_t step, double* best_beta, bint is_at_zero
+    ) noexcept nogil:
         cdef Problem* p = &self.p
         cdef double total = 0, epoch_cost = p.x.count * coordinate_cost(p.x.mean_length)
         p.loss = loss

@@ -13,6 +13,7 @@ from .buffer cimport Buffer
 
 cdef enum:  # Each user of a worker's scratch memory has a buffer of its own.
     PANEL_VALUES, PANEL_POSTINGS, TILE_VALUES, TILE_SUMS, TILE_POINTERS, WEIGHT_VECTOR, READOUT
+    WIDENED_ROWS, WIDENED_COLUMNS
     SCRATCH_BUFFERS
 
 

@@ -18,6 +18,17 @@ cdef void gather(
             target[c] = row[columns[c] - origin]
 
 
+cdef void reflect(
+    void** rows, const index* targets, Py_ssize_t n_targets, const index* sources, Py_ssize_t n_sources
+) noexcept nogil:
+    cdef const real* source
+    cdef Py_ssize_t r, s
+    for s in range(n_sources):
+        source = <const real*>rows[sources[s]]
+        for r in range(n_targets):
+            (<real*>rows[targets[r]])[sources[s]] = source[targets[r]]
+
+
 cdef inline real* entry(Matrix matrix, Py_ssize_t r, Py_ssize_t c) noexcept nogil:
     return <real*>matrix.values + r * matrix.stride + c
 

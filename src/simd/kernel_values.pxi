@@ -4,18 +4,55 @@ from libc.math cimport M_LOG2E
 from libc.stdint cimport int64_t
 
 from ..runtime.buffer cimport ceil_div
-from .formulas cimport FAR_FROM_ORIGIN, LINEAR, POLYNOMIAL, PRODUCT, RBF, Formula, Kind, Term
+from .formulas cimport (
+    FAR_FROM_ORIGIN,
+    HARMONIC_MEAN,
+    INTERSECTION,
+    LINEAR,
+    MINIMUM,
+    OVERLAP,
+    POLYNOMIAL,
+    PRODUCT,
+    TANIMOTO,
+    Formula,
+    Kind,
+    Term,
+    is_radial,
+)
 from .loops cimport ROWS_AT_ONCE, Panel, Rows, index
-from .vector cimport LANES, exp2_minus, if_at_least, inlined, load, minimum, muladd, real, splat, store, vec, vectors_in
+from .vector cimport (
+    LANES,
+    TINY,
+    exp2_minus,
+    if_at_least,
+    inlined,
+    lane,
+    load,
+    maximum,
+    minimum,
+    muladd,
+    real,
+    splat,
+    store,
+    vec,
+    vectors_in,
+)
 
 
 cdef inline vec add_term(Term term, vec x, vec z, vec total) noexcept nogil:
-    """Add one feature's term to the sums s(x, z)."""
-    return muladd(x, z, total)
+    """Add one feature's term to the sums s(x, z). Exchanging x and z must change no bit."""
+    if term == PRODUCT:
+        return muladd(x, z, total)
+    if term == MINIMUM:
+        return total + minimum(x, z)
+    if term == OVERLAP:
+        return total + maximum(maximum(minimum(x, z), -maximum(x, z)), splat(0))
+    # In this order nothing overflows, and equal arguments come back exactly.
+    return muladd(minimum(x, z), maximum(x, z) / muladd(splat(0.5), x + z, splat(TINY)), total)
 
 
 cdef inline real scalar_term(Term term, real x, real z) noexcept nogil:
-    return x * z
+    return x * z if term == PRODUCT else lane(add_term(term, splat(x), splat(z), splat(0)), 0)
 
 
 cdef void pack(Panel* panel) noexcept nogil:
@@ -35,7 +72,13 @@ cdef void evaluate(
         height = min(<Py_ssize_t>ROWS_AT_ONCE, count - top)
         if panel.term == PRODUCT:  # Each term needs a branch here, so that its loops are compiled for it alone.
             sum_terms(PRODUCT, points, rows + top, height, panel, <real**>out + top)
-        if formula.kind != LINEAR:
+        elif panel.term == OVERLAP:
+            sum_terms(OVERLAP, points, rows + top, height, panel, <real**>out + top)
+        elif panel.term == MINIMUM:
+            sum_terms(MINIMUM, points, rows + top, height, panel, <real**>out + top)
+        else:
+            sum_terms(HARMONIC_MEAN, points, rows + top, height, panel, <real**>out + top)
+        if formula.kind != LINEAR and formula.kind != INTERSECTION:
             for r in range(top, top + height):
                 finish_row(formula, points, rows[r], panel, <real*>out[r])
 
@@ -63,7 +106,7 @@ cdef inline inlined finish_row(
     cdef int64_t degree = formula.degree
     cdef Py_ssize_t v
 
-    if sizeof(real) == sizeof(double) and kind == RBF and formula.gamma * norm > FAR_FROM_ORIGIN:
+    if sizeof(real) == sizeof(double) and is_radial(kind) and formula.gamma * norm > FAR_FROM_ORIGIN:
         measure_directly(formula.gamma, points, row, panel, values)
         # With these norms the loop below computes 2 v - v from each value v.
         norm = 0
@@ -71,13 +114,20 @@ cdef inline inlined finish_row(
     for v in range(vectors_in(panel.count)):
         total = load(values + v * LANES)
         minus_distance = muladd(splat(2), total, splat(-norm) - load(norms + v * LANES))
-        if kind == RBF:
+        if is_radial(kind):
             value = exp2_minus(rate * minus_distance, 0)
+        elif kind == TANIMOTO:
+            value = ratio(total, total - minus_distance)
         elif kind == POLYNOMIAL:
             value = power(muladd(gamma, total, coef0), degree)
         else:
             value = hyperbolic_tangent(muladd(gamma, total, coef0))
         store(values + v * LANES, value)
+
+
+cdef inline vec ratio(vec part, vec whole) noexcept nogil:
+    """Two rows of zeros are equal, so their ratio is 1."""
+    return if_at_least(splat(0), whole, splat(1), part / whole)
 
 
 cdef inline vec power(vec base, int64_t degree) noexcept nogil:

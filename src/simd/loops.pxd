@@ -57,12 +57,13 @@ cdef struct Panel:
     Postings* postings
     index* listed_members
     void* listed_values
+    void* worker  # Its scratch memory holds the panel.
 
 
 cdef struct WorkingSet:
     Py_ssize_t size, stride
     int n_groups
-    const void* matrix
+    void** rows  # These are the rows of its kernel matrix.
     const double* residual
     const double* low
     const double* high
@@ -117,6 +118,11 @@ cdef struct Loops:
     void (*gather)(
         void** rows, Py_ssize_t count, const index* columns, index origin, Py_ssize_t width,
         void* out, Py_ssize_t stride,
+    ) noexcept nogil
+
+    # Set rows[targets[r]][sources[s]] = rows[sources[s]][targets[r]], as in a symmetric matrix.
+    void (*reflect)(
+        void** rows, const index* targets, Py_ssize_t n_targets, const index* sources, Py_ssize_t n_sources
     ) noexcept nogil
 
     # Take the rows top:bottom of a matrix up to its diagonal, where `top` starts a vector.

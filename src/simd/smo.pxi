@@ -51,7 +51,7 @@ cdef struct Violation:
 
 cdef int64_t smo(WorkingSet* problem, double goal, int64_t limit) noexcept nogil:
     cdef Scans scans = set_up(problem)
-    cdef const real* row_i = <const real*>problem.matrix
+    cdef const real* row_i = <const real*>problem.rows[0]
     cdef const real* row_j = row_i
     cdef Violation worst
     cdef Py_ssize_t j
@@ -66,9 +66,9 @@ cdef int64_t smo(WorkingSet* problem, double goal, int64_t limit) noexcept nogil
         if not worst.max_up - worst.min_low > goal:
             solved_groups += 1
             continue
-        row_i = <const real*>problem.matrix + worst.i * problem.stride
+        row_i = <const real*>problem.rows[worst.i]
         j = best_partner(&scans, group, worst, row_i)
-        row_j = <const real*>problem.matrix + j * problem.stride
+        row_j = <const real*>problem.rows[j]
         step = move_pair(problem, &scans, worst.i, j, row_i[j])
         updates += 1
         solved_groups = 0
@@ -90,7 +90,7 @@ cdef inline Scans set_up(WorkingSet* problem) noexcept nogil:
             scans.low[group][k] = INFINITY
     for k in range(problem.size):
         scans.residual[k] = problem.residual[k]
-        scans.diagonal[k] = (<const real*>problem.matrix)[k * stride + k]
+        scans.diagonal[k] = (<const real*>problem.rows[k])[k]
         set_masks(problem, &scans, k)
     for k in range(problem.size, scans.vectors * LANES):
         scans.residual[k] = scans.diagonal[k] = 0

@@ -1,6 +1,8 @@
 # Weighted sums of kernel rows, and norms. Whatever the precision of their terms, they end in float64.
 
-from .formulas cimport Term
+from libc.math cimport fabs
+
+from .formulas cimport PRODUCT, Term
 from .loops cimport PADDING, PANEL_VECTORS, Rows, index
 from .vector cimport LANES, inlined, load, muladd, real, splat, store, vec, vectors_in
 
@@ -38,7 +40,7 @@ cdef inline inlined accumulate_vectors(
 
 
 cdef double precise_norm(Term term, const Rows* points, index row) noexcept nogil:
-    """The compiler turns the partial sums into vectors."""
+    """The compiler turns the partial sums into vectors. Of equal arguments, every term but the product is |x|."""
     cdef const real* x = <const real*>points.values + points.start[row]
     cdef double partial[PADDING]
     cdef double total = 0
@@ -49,9 +51,9 @@ cdef double precise_norm(Term term, const Rows* points, index row) noexcept nogi
         for f in range(length // PADDING):
             for i in range(PADDING):
                 k = f * PADDING + i
-                partial[i] += scalar_term(term, x[k], x[k])
+                partial[i] += x[k] * x[k] if term == PRODUCT else fabs(x[k])
         for i in range(PADDING):
             total += partial[i]
     for k in range(whole, length):
-        total += scalar_term(term, x[k], x[k])
+        total += x[k] * x[k] if term == PRODUCT else fabs(x[k])
     return total

@@ -24,6 +24,7 @@ cdef Loops loops = Loops(
     unpack=unpack,
     evaluate=evaluate,
     gather=gather,
+    reflect=reflect,
     mirror=mirror,
     asymmetry=asymmetry,
     accumulate=accumulate,

@@ -41,6 +41,7 @@ typedef uint64_t word;
 #define MANTISSA_BITS 52
 #define EXPONENT_BIAS 1023
 #define EPSILON DBL_EPSILON
+#define TINY DBL_MIN
 #define EXP2_FLOOR (-1023.0)
 static const real EXP2_SERIES[] = {
     4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
@@ -55,6 +56,7 @@ typedef uint32_t word;
 #define MANTISSA_BITS 23
 #define EXPONENT_BIAS 127
 #define EPSILON FLT_EPSILON
+#define TINY FLT_MIN
 #define EXP2_FLOOR (-60.0f)
 static const real EXP2_SERIES[] = {1.54531629e-4f, 1.33908634e-3f, 9.61808256e-3f,
                                    5.55035711e-2f, 0.240226508f,   0.693147188f};

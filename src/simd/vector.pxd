@@ -8,7 +8,7 @@ cdef extern from "vector.h" nogil:
 
     enum:
         LANES, DOUBLE_LANES, LANE_BITS, TILE_ROWS, TILE_VECTORS, EXP2_TERMS
-    const real EPSILON, ROUNDER, EXP2_FLOOR
+    const real EPSILON, TINY, ROUNDER, EXP2_FLOOR
     const real* EXP2_SERIES
 
     vec load(const real* source)

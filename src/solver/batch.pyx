@@ -70,7 +70,7 @@ cdef class Batch:
                 tolerance = Tolerance(step.tol[p], step.unit, step.least_margin[p], step.max_rounding * step.tol[p])
                 solver.solve(worker, x, tolerance, s > 0, &self.outcomes[s * self.n_problems + p])
                 atomic_add(&self.progress.n_solved, 1)
-        solver.descent.subproblem.release_matrix()
+        solver.descent.subproblem.matrix.give_back()
         return 0
 
 
@@ -108,7 +108,10 @@ def solve(kernels, path, beta, options, double memory, Progress progress, Thread
     cdef Step* steps = <Step*>reserve(&batch.steps, len(path) * sizeof(Step))
     for p in range(len(path)):
         steps[p] = step_of(path[p])
-    cdef Options flags = Options(options.max_updates, options.shrinking, options.expects_dense_solution)
+    cdef Options flags = Options(
+        options.max_updates, options.shrinking, options.needs_proof, options.keeps_values,
+        options.expects_dense_solution,
+    )
     budget = MemoryBudget(memory, n_problems)
     batch.solver_arguments = kernels.exact, kernels.float32, kernels.errors, flags, budget, progress
     batch.progress = progress

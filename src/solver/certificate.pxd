@@ -31,6 +31,7 @@ cdef class Certificate:
 
     cdef int remove_float32_errors(self, Kernel kernel) except -1 nogil
     cdef bint has_float64_drift(self, const Extremes* extremes) noexcept nogil
+    cdef bint seems_solved(self, const Extremes* extremes) noexcept nogil
     cdef Band worst_case_band(self) noexcept nogil
     cdef Band estimated_band(self) noexcept nogil
     cdef bint is_affordable(self, Band band, const Extremes* extremes) noexcept nogil

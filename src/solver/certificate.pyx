@@ -55,6 +55,8 @@ cdef class Certificate:
         self.descent.is_stuck = False
 
         cdef Extremes extremes = find_extremes(x, self.descent.everything)
+        if not self.descent.options.needs_proof and self.seems_solved(&extremes):
+            return 0
         cdef Subset doubtful, verified
         cdef bint is_bounded = self.is_affordable(self.worst_case_band(), &extremes)
         cdef bint needs_sample = not is_bounded, goes_on
@@ -76,6 +78,11 @@ cdef class Certificate:
             if not is_bounded:
                 band.width = max(band.width, SAFETY * observed)
             extremes = find_extremes(x, self.descent.everything)
+
+    cdef bint seems_solved(self, const Extremes* extremes) noexcept nogil:
+        cdef double error = self.estimated_band().width * self.descent.typical_magnitude
+        cdef double goal = self.descent.rule.goal(extremes)
+        return extremes.gap <= goal and 0 < error <= goal / SAFETY
 
     cdef Band worst_case_band(self) noexcept nogil:
         return Band(&self.errors.bound[0], FLT_EPSILON * self.descent.residuals.drift.float32_total, 0)

@@ -27,6 +27,8 @@ cdef enum:
 cdef struct Options:
     int64_t max_updates
     bint shrinking
+    bint needs_proof  # Without this, float32 residuals are trusted where their error seems far below the tolerance.
+    bint keeps_values  # Kernel values are costly and no cache holds them, so each working set keeps the last one's.
     bint expects_dense_solution  # Most variables will be nonzero, so most kernel values will be needed.
 
 
@@ -56,6 +58,10 @@ cdef class Decomposition:
     cdef index* members_end
 
     cdef int attach(self, Worker* worker, Variables* x) except -1 nogil
+
+    # Compute the residuals of a new problem.
+    cdef int start(self, Kernel kernel) except -1 nogil
+    cdef bint takes_all_at_once(self) noexcept nogil
     cdef double work(self) noexcept nogil
     cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil
     cdef bint is_paused(self) noexcept nogil

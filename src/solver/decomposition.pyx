@@ -4,7 +4,7 @@ from ..runtime.buffer cimport release, reserve
 from ..runtime.costs cimport pair_update_cost, scan_cost
 from ..runtime.platform cimport atomic_add
 from ..runtime.thread_pool cimport check_interrupt
-from .variables cimport find_extremes, is_free, shrink, without
+from .variables cimport find_extremes, has_twins, is_free, shrink, without
 from .working_set cimport select_working_set
 
 # A working set has room for twice the free variables, and for this share of the active ones,
@@ -60,6 +60,17 @@ cdef class Decomposition:
         for v in range(x.count):
             self.everything.members[v] = v
         return self.residuals.attach(worker, x)
+
+    cdef int start(self, Kernel kernel) except -1 nogil:
+        self.subproblem.matrix.size = 0  # Keeping it would make the work depend on the order of problems.
+        if not self.takes_all_at_once() or self.x.count > self.subproblem.matrix.largest_size(kernel):
+            return self.residuals.reset(kernel, self.everything)
+        self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, self.everything)
+        return self.residuals.reset(kernel, self.everything, self.subproblem.matrix.rows)
+
+    cdef bint takes_all_at_once(self) noexcept nogil:
+        """Twins would make the matrix four times as large, and only one of each pair is ever nonzero."""
+        return self.options.expects_dense_solution and not has_twins(self.x)
 
     cdef double work(self) noexcept nogil:
         return self.subproblem_work + self.residuals.work
@@ -134,10 +145,10 @@ cdef class Decomposition:
 
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
         cdef double size = max(<double>SMALLEST_WORKING_SET, 2.0 * extremes.n_free, ACTIVE_SHARE * active.count)
-        cdef double largest = self.subproblem.largest_size(kernel)
-        if self.options.expects_dense_solution:
+        cdef double largest = self.subproblem.matrix.largest_size(kernel)
+        if self.takes_all_at_once():
             return <Py_ssize_t>min(active.count, largest)
-        if self.is_ill_conditioned(extremes):
+        if self.is_ill_conditioned(extremes) and not self.options.keeps_values:
             size = min(size, sqrt(CACHED_MATRIX / kernel.loops.itemsize))
         if active.count <= min(WHOLE_ACTIVE_SET * size, largest):
             return active.count
@@ -149,7 +160,7 @@ cdef class Decomposition:
         # SMO's own residuals are in the kernel's precision, and lose their last three digits as it goes.
         cdef double goal = max(self.goal(kernel, extremes), 1e3 * kernel.loops.epsilon * extremes.gap)
         if size < active.count:
-            chosen = select_working_set(self.x, active, extremes, size, self.members_top)
+            chosen = select_working_set(self.x, active, extremes, size, self.options.keeps_values, self.members_top)
             goal = max(goal, SUBPROBLEM_GAP * extremes.gap)
         goal *= 0.98  # A gap just over the goal must be over it in SMO's precision too.
 
@@ -158,16 +169,19 @@ cdef class Decomposition:
         limit = min(limit, self.options.max_updates - self.updates)
         cdef double relaxation = RELAXATION if self.is_ill_conditioned(extremes) and self.x.count > TINY_PROBLEM else 1
 
-        self.subproblem_work += scan_cost(active.count) + self.subproblem.load(self.worker, kernel, self.x, chosen)
+        self.subproblem_work += scan_cost(active.count)
+        self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, chosen)
         cdef int64_t updates = self.subproblem.solve(self.x, chosen, extremes, relaxation, goal, limit)
         self.subproblem_work += updates * pair_update_cost(kernel.loops.itemsize * chosen.count)
         self.updates += updates
         atomic_add(&self.progress.n_updates, updates)
         self.note_moves(kernel, chosen)
 
-        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix)
+        cdef Subset others = Subset(NULL, 0)
         if size < active.count:
-            self.residuals.update(kernel, without(active, chosen, chosen.members + chosen.count))
+            others = without(active, chosen, chosen.members + chosen.count)
+        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix.rows, &others)
+        self.residuals.update(kernel, others)
         return 0
 
     cdef void note_moves(self, Kernel kernel, Subset moved) noexcept nogil:

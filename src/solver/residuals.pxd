@@ -4,7 +4,7 @@ from ..kernels.kernel cimport Kernel
 from ..kernels.rounding cimport Float32Errors
 from ..runtime.buffer cimport Buffer
 from ..runtime.thread_pool cimport Worker
-from ..simd.loops cimport Matrix, index
+from ..simd.loops cimport index
 from .variables cimport Subset, Variables
 
 
@@ -34,17 +34,20 @@ cdef class Residuals:
     # Collect each row's net change since `before`, or since zero if that is NULL.
     cdef void collect_changes(self, Subset moved, const double* before) noexcept nogil
 
-    # Apply the collected changes to these residuals, through the kernel or through the subset's own matrix.
+    # Apply the collected changes to these residuals.
     cdef int update(self, Kernel kernel, Subset onto) except -1 nogil
-    cdef int update_from_matrix(self, Kernel kernel, Subset moved, Matrix matrix) except -1 nogil
+
+    # Apply them through its own matrix to the subset that moved, and to the `others` that stand on its rows.
+    # Those are removed from the others.
+    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix, Subset* others) except -1 nogil
 
     # Count the collected changes in the drift. That must be done once for each precision that applies them.
     cdef void add_drift(self, Kernel kernel) noexcept nogil
 
-    cdef int recompute(self, Kernel kernel, Subset everything, Subset onto) except -1 nogil
+    cdef int recompute(self, Kernel kernel, Subset everything, Subset onto, void** matrix=*) except -1 nogil
 
-    # Recompute all residuals, and start the drift anew.
-    cdef int reset(self, Kernel kernel, Subset everything) except -1 nogil
+    # Recompute all residuals, and start the drift anew. The matrix of all variables is used if it is given.
+    cdef int reset(self, Kernel kernel, Subset everything, void** matrix=*) except -1 nogil
 
     # Multiply beta by a factor. The residuals follow without any kernel values.
     cdef void rescale(self, double factor) noexcept nogil

@@ -5,6 +5,7 @@ from ..kernels.kernel cimport ROWS_IN_A_RUN, add_rows
 from ..runtime.buffer cimport release, reserve, round_up
 from ..runtime.thread_pool cimport check_interrupt
 from ..simd.loops cimport PADDING
+from .variables cimport has_twins
 
 
 cdef class Residuals:
@@ -82,19 +83,21 @@ cdef class Residuals:
             residual[onto.members[k]] -= self.sums[c]
         return 0
 
-    cdef int update_from_matrix(self, Kernel kernel, Subset moved, Matrix matrix) except -1 nogil:
+    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix, Subset* others) except -1 nogil:
         cdef void* rows[ROWS_IN_A_RUN]
         cdef Py_ssize_t k, height, top = 0
         memset(self.sums, 0, round_up(moved.count, PADDING) * sizeof(double))
         while top < self.n_changes:
             height = min(<Py_ssize_t>ROWS_IN_A_RUN, self.n_changes - top)
             for k in range(height):
-                rows[k] = <char*>matrix.values + self.changed_places[top + k] * matrix.stride * kernel.loops.itemsize
+                rows[k] = matrix[self.changed_places[top + k]]
             add_rows(kernel.loops, rows, self.changes + top, height, moved.count, self.sums)
             check_interrupt(self.worker)
             top += height
         for k in range(moved.count):
             self.x.residual[moved.members[k]] -= self.sums[k]
+        if has_twins(self.x):
+            others.count = update_twins(self.x, moved, self.sums, others[0])
         return 0
 
     cdef void add_drift(self, Kernel kernel) noexcept nogil:
@@ -110,15 +113,16 @@ cdef class Residuals:
                 drift.float32_squares += (size * kernel.magnitude[self.changed_rows[k]]) ** 2
         self.drift = drift
 
-    cdef int recompute(self, Kernel kernel, Subset everything, Subset onto) except -1 nogil:
+    cdef int recompute(self, Kernel kernel, Subset everything, Subset onto, void** matrix=NULL) except -1 nogil:
         cdef Py_ssize_t k
         for k in range(onto.count):
             self.x.residual[onto.members[k]] = self.x.target[onto.members[k]]
         self.collect_changes(everything, NULL)
-        return self.update(kernel, onto)
+        cdef Subset nothing = Subset(NULL, 0)
+        return self.update_from_matrix(kernel, everything, matrix, &nothing) if matrix else self.update(kernel, onto)
 
-    cdef int reset(self, Kernel kernel, Subset everything) except -1 nogil:
-        self.recompute(kernel, everything, everything)
+    cdef int reset(self, Kernel kernel, Subset everything, void** matrix=NULL) except -1 nogil:
+        self.recompute(kernel, everything, everything, matrix)
         self.drift = Drift(0, 0, 0)
         if kernel.loops.itemsize != sizeof(double):  # The stopping rule allows for the rounding of one float64 sum.
             self.add_drift(kernel)
@@ -133,3 +137,18 @@ cdef class Residuals:
         self.drift.float64_total *= factor
         self.drift.float32_total *= factor
         self.drift.float32_squares *= factor * factor
+
+
+cdef Py_ssize_t update_twins(Variables* x, Subset moved, const double* sums, Subset others) noexcept nogil:
+    cdef Py_ssize_t k, place = 0, n_left = 0
+    cdef index v
+    for k in range(others.count):
+        v = others.members[k]
+        while place < moved.count - 1 and x.row[moved.members[place]] < x.row[v]:
+            place += 1
+        if x.row[moved.members[place]] == x.row[v]:
+            x.residual[v] -= sums[place]
+        else:
+            others.members[n_left] = v
+            n_left += 1
+    return n_left

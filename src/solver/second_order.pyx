@@ -45,7 +45,7 @@ cdef class SecondOrderStep:
         count = min(count, self.descent.x.count)
         self.extremes = extremes[0]
         self.was_rejected = False
-        self.descent.subproblem.release_matrix()
+        self.descent.subproblem.matrix.give_back()
         try:
             if is_first and self.n_features and 3 * self.sample_size() < count and self.linear_cost() <= allowed:
                 return self.restart_from_sample(self.sample_size())

@@ -13,6 +13,7 @@ from .start cimport make_feasible, start_scale
 from .stopping cimport STALLED, StoppingRule, margin_of
 from .subproblem cimport Subproblem
 from .variables cimport find_extremes, multiplier, objective
+from .working_matrix cimport WorkingMatrix
 
 # Residuals within this factor of 1 leave room in float32 for the kernel's own scale.
 cdef double FLOAT32_RANGE = 1e15
@@ -40,7 +41,8 @@ cdef class Solver:
     ):
         self.exact = exact
         self.float32 = exact if float32 is None else float32
-        self.descent = Decomposition(options, Residuals(errors), StoppingRule(exact), Subproblem(budget), progress)
+        subproblem = Subproblem(WorkingMatrix(budget, options.keeps_values))
+        self.descent = Decomposition(options, Residuals(errors), StoppingRule(exact), subproblem, progress)
         self.certificate = Certificate(self.descent, exact, errors)
         self.second_order = SecondOrderStep(self.descent, exact, budget)
 
@@ -86,8 +88,7 @@ cdef class Solver:
             self.x.beta[v] *= scale
         make_feasible(&self.x)
         self.target_rounding = 0
-        self.descent.subproblem.size = 0  # Keeping its matrix would make the work depend on the order of problems.
-        return self.descent.residuals.reset(kernel, self.descent.everything)
+        return self.descent.start(kernel)
 
     cdef int follow(self, Kernel kernel, const Variables* last, double tol) except -1 nogil:
         """Start from a multiple of the last solution, whose residuals need no kernel values."""

@@ -55,6 +55,11 @@ cdef inline double upper(const Variables* x, Py_ssize_t v) noexcept nogil:
     return max(x.bound[v], 0.0)
 
 
+cdef inline bint has_twins(const Variables* x) noexcept nogil:
+    """Whether each row has two variables, as in regression."""
+    return x.count > 1 and x.row[0] == x.row[1]
+
+
 cdef inline bint is_free(const Variables* x, Py_ssize_t v) noexcept nogil:
     return x.state[v] & FREE == FREE
 

@@ -12,6 +12,8 @@ cdef enum:
 
 # Without the free variables, a working set undoes the work of the last one. They may fill this share of it.
 cdef double FREE_SHARE = 0.6
+# Where it is costly to bring them back, they all stay as long as they fill no more than this share.
+cdef double KEPT_SHARE = 0.9
 
 # The worst violators lie close together, so moving a few of them satisfies all. This share of
 # the places goes instead to an even sample of the lesser ones, of which far more move.
@@ -19,13 +21,15 @@ cdef double SAMPLE_SHARE = 0.4
 
 
 cdef Subset select_working_set(
-    Variables* x, Subset among, const Extremes* extremes, Py_ssize_t size, index* out
+    Variables* x, Subset among, const Extremes* extremes, Py_ssize_t size, bint keeps_free, index* out
 ) noexcept nogil:
     cdef index table[KEPT + 1][BINS]  # It first has the number in each bin, and then the share of them to take.
     cdef index credit[KEPT + 1]
     cdef Py_ssize_t k, count = 0, unsolved_groups = 0
     cdef index v, key, taken, n_kept = <index>(FREE_SHARE * size)
 
+    if keeps_free and extremes.n_free <= KEPT_SHARE * size:
+        n_kept = extremes.n_free
     memset(table, 0, sizeof(table))
     # If there are too many free variables, those are kept that have only just come in.
     rank(x, among, extremes, FREE if extremes.n_free <= n_kept else FREE | JUST_ADDED, out, &table[0][0])

@@ -11,14 +11,17 @@ C : float, default=1.0
     The factor on the loss; larger values regularise less. ``np.inf`` allows no loss at all,
     and raises ValueError on data for which that is impossible.""",
     "kernel_parameters": """\
-kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+kernel : str or callable, default="rbf"
+    "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto", "intersection"
+    or "precomputed". "chi2" and "intersection" take no negative values.
     A callable takes two sequences of samples and returns their kernel matrix. A matrix or
     a callable that is not symmetric is a ValueError.
 degree : int, default=3
     The degree of the "poly" kernel.
 gamma : {"scale", "auto"} or float, default="scale"
-    The factor on squared distances ("rbf") or dot products ("poly", "sigmoid"). "scale" is
-    1 / (n_features * X.var()), and "auto" is 1 / n_features.
+    The factor on distances ("rbf", "laplacian", "chi2") or dot products ("poly", "sigmoid").
+    "scale" is 1 / (n_features * X.var()), with X.std() for "laplacian" and X.mean() for "chi2".
+    "auto" is 1 / n_features.
 coef0 : float, default=0.0
     The constant in the "poly" and "sigmoid" kernels.""",
     "solver_parameters": """\

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.runtime.progress import Progress
+from .._kernels.spec import FOR_HISTOGRAMS
 from .._model.model import Model
 from .._model.predictor import Predictor, checked_vectors, predictor_of
 from .._model.primal import centred_vectors, primal_weights
@@ -124,6 +125,7 @@ class BaseKernelSVM(BaseSVM):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
+        tags.input_tags.positive_only = self.kernel in FOR_HISTOGRAMS
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

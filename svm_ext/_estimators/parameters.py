@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.kernels.formula_kernel import KINDS
+from .._kernels.spec import KINDS
 
 
 class InvalidParameterError(ValueError, TypeError):

@@ -21,7 +21,7 @@ MOST_CLASSES = 10_000  # These make 50 million pairs, and a model of gigabytes.
 
 
 def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> Data:
-    """Return X as a C-ordered float64 array or a canonical CSR matrix. A callable kernel gets what the user gave."""
+    """Return X as a C-ordered array or a canonical float64 CSR matrix. A callable kernel gets what the user gave."""
     _check_size(X, reset)
     if callable(kernel):
         if not hasattr(X, "__len__"):
@@ -30,7 +30,7 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
             estimator.__dict__.pop(name, None)
         return X.tocsr() if sp.issparse(X) else X
     if not sp.issparse(X) and (values := _plain_table(estimator, X, reset)) is not None:
-        values = dense(values)
+        values = dense(values) if kernel == "precomputed" else _narrow(values)
         # Training reads a precomputed matrix once, to see that it is both finite and symmetric.
         if (reset and kernel == "precomputed") or is_finite(values):
             return values
@@ -54,11 +54,22 @@ def check_linear_features(estimator: Any, X: Data, *, reset: bool) -> Data:
     if values is None:
         wanted = "numeric" if sp.issparse(X) else [np.float64, np.float32]
         values = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=wanted, ensure_all_finite=False)
-    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    dtype = _least_float(values)
     if not sp.issparse(values):
         return dense(values, dtype)
     values.data = dense(values.data, dtype)  # This is our own shallow copy.
     return values
+
+
+def _least_float(values: Data) -> type:
+    return np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+
+
+def _narrow(values: np.ndarray) -> np.ndarray:
+    """Return the values in the smallest type that holds them and that the kernels read: uint8, float32 or float64."""
+    if values.dtype == bool:
+        values = values.view(np.uint8)
+    return dense(values, np.uint8 if values.dtype == np.uint8 else _least_float(values))
 
 
 def _check_size(X: Data, reset: bool) -> None:

@@ -65,7 +65,8 @@ def save_libsvm(model: BaseKernelSVM, path: str | os.PathLike) -> None:
     Raises
     ------
     ValueError
-        If the format cannot hold the model: its kernel is a callable, or its labels are not 32-bit integers.
+        If the format cannot hold the model: its kernel is a callable or one that LIBSVM lacks, or its labels
+        are not 32-bit integers.
     """
     svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
     if svm_type is None:

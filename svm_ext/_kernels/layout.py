@@ -41,7 +41,9 @@ class Layout:
             if cells > SMALL and X.nnz < SPARSE_BELOW * cells:
                 return cls(True, far_origin(sample) if movable else None)
             sample = sample.toarray()
-        origin = far_origin(sample) if movable else None
+        # Sums of bytes are exact in float64, wherever they lie.
+        sample = sample.astype(float, copy=False)
+        origin = far_origin(sample) if movable and X.dtype != np.uint8 else None
         if cells <= SMALL and not centre:
             return cls(False, origin)
         far_point = as_vector(origin, X.shape[1])
@@ -51,7 +53,7 @@ class Layout:
         return cls(False, origin, middle - far_point)
 
     def points(self, X: Data, rows: Integers, pool: ThreadPool) -> Points:
-        """Return these rows of X in float64. Where possible they are X's own memory."""
+        """Return these rows of X as float64 points. Where possible they are X's own memory."""
         n_features = X.shape[1]
         if self.sparse and sp.issparse(X):
             X = moved(X, self.origin)
@@ -62,7 +64,7 @@ class Layout:
         if not self.sparse:
             X = moved(X, self.origin)
         start = np.multiply(rows, n_features, dtype=np.int64)
-        points = Points(X.reshape(-1), None, start, start + n_features, n_features)
+        points = Points(X.reshape(-1), None, start, start + n_features, n_features, widened=True)
         if not self.sparse:
             return points
         values, features, bounds = to_sparse(points, as_vector(self.origin, n_features), pool)
@@ -80,6 +82,8 @@ class Layout:
                 values = points.values.astype(np.float32)
             return Points(values, points.features, points.start, points.stop, points.n_features, points.n_common)
         origin = np.zeros(points.n_features) if self.float32_origin is None else self.float32_origin
+        if points.values.dtype == np.float32 and not origin.any():
+            return Points(points.values, None, points.start, points.stop, points.n_features)
         return to_float32(points, origin, pool)
 
     def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:

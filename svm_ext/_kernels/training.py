@@ -34,8 +34,11 @@ def training_kernels(
     if spec.kind == "precomputed":
         return Kernels(matrix_kernel(X, rows, pool))
 
-    movable = spec.is_radial or (spec.kind == "linear" and sums_to_zero)
-    layout = Layout.choose(X, rows, movable=movable, centre=spec.is_radial and with_float32)
+    X, spec = spec.mapped(X), spec.formula
+    movable = spec.is_stationary or (spec.kind == "linear" and sums_to_zero)
+    layout = Layout.choose(X, rows, movable=movable, centre=spec.is_stationary and with_float32)
+    if spec.kind == "linear" and X.dtype == np.uint8 and not layout.sparse:
+        X = X.astype(np.float32)  # This then serves both precisions.
     points = layout.points(X, rows, pool)
     points.measure(spec.kind, pool)
     magnitude = float64_magnitudes(spec, points)
@@ -43,7 +46,8 @@ def training_kernels(
     if not (largest < np.sqrt(np.finfo(float).max) / 4 and longest < np.inf):
         raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
     exact = _among(spec, points, magnitude)
-    if not (with_float32 and all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, longest))):
+    is_in_range = all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, longest))
+    if not (with_float32 and is_in_range) or spec.loses_short_rows(points.norms):
         return Kernels(exact, origin=layout.origin)
 
     points = layout.in_float32(points, pool)

@@ -35,7 +35,8 @@ def in_best_storage(X: Data, pool: ThreadPool) -> Data:
     start = np.arange(0, X.size, X.shape[1], dtype=np.int64)
     points = Points(X.reshape(-1), None, start, start + X.shape[1], X.shape[1])
     values, features, bounds = to_sparse(points, np.zeros(X.shape[1]), pool)
-    return sp.csr_array((values, features, bounds.astype(np.int32) if len(values) < 2**31 else bounds), X.shape)
+    bounds = bounds.astype(np.int32) if len(values) < 2**31 else bounds  # SciPy would widen the features to match.
+    return sp.csr_array((values.astype(X.dtype, copy=False), features, bounds), X.shape)
 
 
 def decision_values(X: Data, coef: Data, intercept: Floats | float, pool: ThreadPool) -> Floats:

@@ -10,7 +10,7 @@ from .._core.prediction.pairs import sum_by_function
 from .._core.prediction.readouts import SureWinners
 from .._core.runtime.thread_pool import ThreadPool
 from .._kernels.layout import Layout
-from .._kernels.spec import FLOAT32_RANGE, KernelSpec
+from .._kernels.spec import FLOAT32_RANGE, WITH_GAMMA, KernelSpec
 from .._utils.types import Floats, Integers
 
 FLOAT32 = np.finfo(np.float32)
@@ -24,18 +24,19 @@ class Float32Labels:
         self.spec, self.layout, self.n_classes = spec, layout, len(sizes)
         self.points = self._rounded(points, pool)
         magnitude, self.balance = float32_bounds(spec, self.points)
-        self.is_useful = 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2 and _in_range(self.points, magnitude)
+        has_usual_gamma = spec.kind not in WITH_GAMMA or 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2
+        self.is_useful = has_usual_gamma and self._is_in_range(points, self.points, magnitude, pool)
         if self.is_useful:
             # Counting each coefficient as a little larger covers the loss of those that underflow.
             sizes_of_terms = abs(coefficients) + float(FLOAT32.tiny) / float(FLOAT32.eps)
             self.error = float(FLOAT32.eps) * sum_by_function(sizes_of_terms, sizes, magnitude)
             self.is_useful = self.error.mean() * magnitude.mean() < USEFUL_ERROR
 
-    def winners(self, expansion: Expansion, queries: Points, pool: ThreadPool) -> Integers:
+    def winners(self, expansion: Expansion, exact: Points, pool: ThreadPool) -> Integers:
         """Return each query's class, or -1. With two classes, 0 is the one for which the function is positive."""
-        queries = self._rounded(queries, pool)
+        queries = self._rounded(exact, pool)
         magnitude, _ = float32_bounds(self.spec, queries, self.balance)
-        if not _in_range(queries, magnitude):
+        if not self._is_in_range(exact, queries, magnitude, pool):
             return np.full(queries.count, -1)
         kernel = FormulaKernel(self.spec, self.points, queries)
         readout = SureWinners(self.n_classes, self.error, magnitude)
@@ -46,6 +47,10 @@ class Float32Labels:
         points.measure(self.spec.kind, pool)
         return points
 
-
-def _in_range(points: Points, magnitude: Floats) -> bool:
-    return bool(points.norms.max() < FLOAT32_RANGE**2 and magnitude.max() < FLOAT32_RANGE)
+    def _is_in_range(self, exact: Points, rounded: Points, magnitude: Floats, pool: ThreadPool) -> bool:
+        if self.spec.loses_short_rows(np.maximum(rounded.norms, np.finfo(float).tiny, dtype=float)):
+            if exact.norms is None:  # Only float64 tells a row of zeros from a short one.
+                exact.measure(self.spec.kind, pool)
+            if self.spec.loses_short_rows(exact.norms):
+                return False
+        return bool(rounded.norms.max() < FLOAT32_RANGE**2 and magnitude.max() < FLOAT32_RANGE)

@@ -65,7 +65,7 @@ class Predictor:
     """It holds what it needs of the model but not the model itself, which holds it."""
 
     def __init__(self, model: Model, pool: ThreadPool) -> None:
-        self.spec, self.n_classes = model.kernel, model.n_classes
+        self.public_spec, self.spec, self.n_classes = model.kernel, model.kernel.formula, model.n_classes
         self.vectors = checked_vectors(model)
         self.coefficients, self.sizes = model.coefficients(), np.array(model.n_support)
         self.prob_a, self.prob_b = model.prob_a, model.prob_b
@@ -77,10 +77,11 @@ class Predictor:
         if not self.has_points:
             self.expansion = expansion_of(rows, self.coefficients, self.sizes, intercept)
             return
-        vectors = self.vectors
+        self.spec.check_domain(self.vectors)
+        vectors = model.kernel.mapped(self.vectors)
         if self.spec.kind == "linear":
             vectors = centred_vectors(self.coefficients, self.sizes, vectors)
-        self.layout = Layout.choose(vectors, rows, movable=self.spec.is_radial, centre=self.spec.is_radial)
+        self.layout = Layout.choose(vectors, rows, movable=self.spec.is_stationary, centre=self.spec.is_stationary)
         if self.spec.kind == "linear" and len(intercept) <= len(rows) and self._has_small_weights(vectors):
             self.layout.sparse &= sp.issparse(vectors)
             if self.layout.sparse:  # The queries are likely to be as sparse as the support vectors, and w is not.
@@ -152,6 +153,7 @@ class Predictor:
         """Bound the memory of converted rows, and of `width` results for each."""
         if self.has_points:
             width += self.layout.added_cells(X)
+        self.spec.check_domain(X)
         n_rows, height = count_rows(X), 1 + BATCH_CELLS // width
         if n_rows <= height:
             return compute(X)
@@ -171,7 +173,7 @@ class Predictor:
     def _kernel(self, X: Data, rows: Integers, pool: ThreadPool) -> Kernel:
         """Return the kernel whose rows are the support vectors and whose columns are the queries."""
         if self.has_points:
-            return FormulaKernel(self.spec, self.points, self.layout.points(X, rows, pool))
+            return FormulaKernel(self.spec, self.points, self.layout.points(self.public_spec.mapped(X), rows, pool))
         if self.spec.kind == "precomputed":
             return MatrixKernel(X.reshape(-1), self.vectors, rows.astype(np.int64) * X.shape[1])
 

@@ -5,6 +5,7 @@ multiplied by one factor, which minimises the coupled log loss of held-out rows.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy.optimize import minimize_scalar
 
 from .._core.kernels.formula_kernel import LinearKernel
 from .._core.prediction.coupling import Probabilities
+from .._core.prediction.expansion import TiledExpansion
+from .._core.prediction.pairs import sum_by_function
 from .._core.prediction.readouts import Values
 from .._core.runtime.thread_pool import ThreadPool
 from .._core.training.platt import fit_sigmoids
@@ -27,6 +30,8 @@ N_FOLDS = 5
 CERTAIN = 40.0  # The probability of this logit rounds to 1.
 FACTOR_ROWS = 1000  # So many held-out rows choose the factor, if there is memory for all their decision values.
 LARGEST_FACTOR = 8
+# Held-out values may come from float32 if even their worst-case error is within this share of 1, and of their range.
+FLOAT32_ERROR = 0.05
 FUNCTION_COST = 20  # A linear function on its own costs about as much as so many support vectors in an expansion.
 
 
@@ -84,6 +89,7 @@ def _fit_folds(
     pool: ThreadPool,
 ) -> Iterator[tuple[Integers, Solution]]:
     """Yield the rows of each fold, and the solution without them."""
+    trainer = replace(trainer, options=trainer.options._replace(needs_proof=False))  # No fold's gap is reported.
     fold, is_alone = _assign_folds(trainer.label, weight > 0, random)
     folds, at_once = np.arange(fold.max() + 1), trainer.solutions_at_once()
     for first in range(0, len(folds), at_once):
@@ -112,24 +118,37 @@ class _Functions:
         self.trainer, self.solution, self.pool = trainer, solution, pool
         self.kernel, self.n_functions = trainer.kernels.exact, len(solution.intercept)
         sizes = np.bincount(trainer.label[solution.support], minlength=trainer.n_classes)
-        self.members = np.split(np.arange(len(solution.support)), sizes.cumsum()[:-1])
+        self.ends = np.append(0, sizes.cumsum())
         # An expansion computes each kernel value once for all functions. One function at a time can use
         # the cache instead, or the weights of a linear model, whose cost is not quadratic in the rows.
         has_few = isinstance(self.kernel, LinearKernel) and FUNCTION_COST * self.n_functions < len(solution.support)
         self.expansion = None
         if self.n_functions > 1 and not has_few:
             self.expansion = expansion_of(solution.support, solution.coefficients, sizes, solution.intercept)
+        self.float32_error = np.full(1, np.inf)
+        if isinstance(self.expansion, TiledExpansion) and trainer.kernels.errors:
+            bound = np.asarray(trainer.kernels.errors.bound)
+            sums = sum_by_function(abs(solution.coefficients), sizes, bound[solution.support])
+            self.float32_error = float(np.finfo(np.float32).eps) * bound.max() * sums
 
     def values(self, rows: Integers) -> Floats:
         """Return all functions at these ascending rows."""
+        if self.expansion and self.trainer.kernels.float32 and np.max(self.float32_error) < FLOAT32_ERROR:
+            readout = Values(len(rows), self.n_functions)
+            values = self.expansion.evaluate(self.trainer.kernels.float32, rows, readout, self.pool)
+            if (self.float32_error <= FLOAT32_ERROR * np.ptp(values, axis=0)).all():
+                return values
         if self.expansion is not None:
             return self.expansion.evaluate(self.kernel, rows, Values(len(rows), self.n_functions), self.pool)
         sums = [self._sums(first, second, rows) for first, second in class_pairs(self.trainer.n_classes)]
         return np.column_stack(sums) + self.solution.intercept
 
     def _sums(self, first: int, second: int, rows: Integers) -> Floats:
-        table, of_first, of_second = self.solution.coefficients, self.members[first], self.members[second]
-        vectors = self.solution.support[np.concatenate([of_first, of_second])]
+        table, (of_first, of_second) = (
+            self.solution.coefficients,
+            (slice(*self.ends[c : c + 2]) for c in (first, second)),
+        )
+        vectors = np.concatenate([self.solution.support[of_first], self.solution.support[of_second]])
         beta = np.concatenate([table[of_first, second - 1], table[of_second, first]])
         return self.kernel.times(self.pool, vectors[beta != 0], beta[beta != 0], rows)
 

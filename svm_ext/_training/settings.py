@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.spec import KernelSpec
+from .._kernels.spec import WITH_GAMMA, KernelSpec
 from .._utils.types import Data, Floats
 from .formulations import Formulation
 from .gamma import scale_gamma
@@ -32,7 +32,7 @@ class Settings:
 
     @property
     def has_gamma(self) -> bool:
-        return not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
+        return self.kernel in WITH_GAMMA
 
     @property
     def depends_on_rows(self) -> bool:
@@ -52,7 +52,7 @@ class Settings:
         if not self.has_gamma:
             return KernelSpec(self.kernel)
         if self.gamma == "scale":
-            gamma = scale_gamma(X, weight)
+            gamma = scale_gamma(self.kernel, X, weight)
         else:
             gamma = 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
         return KernelSpec(self.kernel, gamma, float(self.coef0), int(self.degree))

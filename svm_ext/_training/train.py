@@ -17,14 +17,14 @@ from .._kernels.origin import Origin, moved
 from .._kernels.spec import KernelSpec
 from .._kernels.training import training_kernels
 from .._model.model import Model
-from .._utils.arrays import as_sparse, take
+from .._utils.arrays import as_sparse, take, take_widened
 from .._utils.pairs import count_functions, public_sign
 from .._utils.threads import thread_pool
 from .._utils.types import Flags, Floats, Integers
 from .calibration import N_FOLDS, calibrate
 from .dataset import Dataset
 from .formulations import Formulation
-from .memory import expects_dense_solution, wants_float32, with_memory_plan
+from .memory import wants_float32, with_memory_plan
 from .settings import Settings
 from .trainer import Solution, SolverOptions, Trainer
 from .weights import Weights, weigh
@@ -62,6 +62,7 @@ def train(
     for formulation in path:
         for weight in weights:
             formulation.check(data, weight.loss)
+    KernelSpec(settings.kernel).check_domain(data.X)
     spec = settings.kernel_spec(data.X, weights[0].sample * (weights[0].loss > 0))
     rows = _kernel_rows(data, weights)
 
@@ -108,8 +109,8 @@ def _make_trainer(
     max_updates = sys.maxsize if settings.max_iter == -1 else min(int(settings.max_iter), sys.maxsize)
     options = SolverOptions(float(settings.tol), max_updates, bool(settings.shrinking), settings.cache_size * 2**20)
     trainer = Trainer(kernels, label, data.n_classes, target, options, progress)
-    is_dense = expects_dense_solution(trainer, path[-1], weights[0].loss[rows], problem_rows, pool)
-    return with_memory_plan(trainer, len(path) * len(weights) * (1 + N_FOLDS * settings.probability), is_dense)
+    n_fits = len(path) * len(weights) * (1 + N_FOLDS * settings.probability)
+    return with_memory_plan(trainer, path[-1], weights[0].loss[rows], problem_rows, n_fits, pool)
 
 
 def _solve_all(
@@ -162,13 +163,13 @@ def _make_model(
     """Return the solution in scikit-learn's layout, with the rows numbered within their subset."""
     X, support = data.X, rows[solution.support]
     n_support = np.bincount(data.label[support], minlength=data.n_classes).astype(np.int32)
-    vectors = take(X, support) if spec.is_built_in else np.empty((0, 0))
+    vectors = take_widened(X, support) if spec.is_built_in else np.empty((0, 0))
     samples = take(X, support) if callable(spec.kind) else None
     coefficients, intercept = solution.coefficients, solution.intercept
     if public_sign(data.n_classes) < 0:
         coefficients, intercept = -coefficients, 0.0 - intercept
-    if spec.kind == "linear" and origin is not None:  # The solver's function was w . (x - origin) + intercept.
-        sum_by_function(coefficients, n_support, -origin.dot(moved(vectors, origin)), out=intercept)
+    if spec.formula.kind == "linear" and origin is not None:  # The solver's function was w . (x - origin) + intercept.
+        sum_by_function(coefficients, n_support, -origin.dot(moved(spec.mapped(vectors), origin)), out=intercept)
     dual_coef = coefficients.T
     if sp.issparse(vectors):
         vectors, dual_coef = as_sparse(vectors), as_sparse(dual_coef)

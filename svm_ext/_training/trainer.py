@@ -34,6 +34,8 @@ class SolverOptions(NamedTuple):
     max_updates: int
     shrinking: bool
     memory: float  # So many bytes of cache_size are not used by a cache.
+    needs_proof: bool = True  # src/solver/decomposition.pxd explains these three.
+    keeps_values: bool = False
     expects_dense_solution: bool = False
 
 

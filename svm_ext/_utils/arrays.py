@@ -28,6 +28,16 @@ def take(X: Data, rows: Integers | slice) -> Data:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
+def take_widened(X: Data, rows: Integers) -> Data:
+    """Return rows of checked data in float64, without a whole copy of them in their own type."""
+    if X.dtype == np.float64:
+        return take(X, rows)
+    out, height = np.empty((len(rows), X.shape[1])), 1 + BATCH_CELLS // 64 // X.shape[1]
+    for top in range(0, len(rows), height):
+        out[top : top + height] = X.take(rows[top : top + height], axis=0)
+    return out
+
+
 def dense(array: Data, dtype: type = np.float64) -> np.ndarray:
     """Return the array as the core can read it: C-ordered, and aligned, which one inside a mapped file need not be."""
     array = np.ascontiguousarray(array.toarray() if sp.issparse(array) else array, dtype)

@@ -9,5 +9,5 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
-# Checked data are a float64 array or a CSR matrix. For a callable kernel they may be any sequence.
+# Checked data are a uint8, float32 or float64 array, or a CSR matrix. For a callable kernel they may be any sequence.
 Data: TypeAlias = Any

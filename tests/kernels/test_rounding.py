@@ -22,6 +22,10 @@ SPECS = [
     ("poly", 1.1, -0.9, 2),
     ("poly", 0.3, 0, 9),
     ("sigmoid", 0.6, -0.4, 0),
+    ("laplacian", 0.05, 0, 0),
+    ("chi2", 0.05, 0, 0),
+    ("intersection", 0, 0, 0),
+    ("tanimoto", 0, 0, 0),
 ]
 
 
@@ -39,6 +43,13 @@ def families():
 
 
 FAMILIES = families()
+
+
+def within_domain(spec, X):
+    """Float32 is not used where Tanimoto's rows are too short for it."""
+    if spec[0] == "tanimoto":
+        return X * ((X**2).sum(axis=1, keepdims=True) > 1e-24)
+    return abs(X) if spec[0] in ("chi2", "intersection") else X
 
 
 def in_float32(X, kind, pool, common=None):
@@ -66,6 +77,7 @@ def test_the_bound_holds_for_values_and_their_weighted_sums(pool, family, common
     X = FAMILIES[family]
     rows, beta = np.arange(len(X)), np.random.default_rng(0).uniform(0.5, 2, len(X))
     for spec in SPECS:
+        X = within_domain(spec, FAMILIES[family])
         points, K = in_float32(X, spec[0], pool, common), in_float64(spec, X)
         kernel, bound = FormulaKernel(spec, points, points), np.asarray(Float32Errors(spec, points, pool).bound)
         allowed = EPSILON * np.outer(bound, bound)
@@ -80,6 +92,7 @@ def test_the_bound_holds_between_two_sets_that_share_a_balance(pool, family, com
     X = FAMILIES[family]
     half = len(X) // 2
     for spec in SPECS:
+        X = within_domain(spec, FAMILIES[family])
         A, B = (in_float32(part, spec[0], pool, common) for part in (X[:half], X[half:]))
         of_rows, balance = float32_bounds(spec, A)
         of_columns, same_balance = float32_bounds(spec, B, balance)

@@ -59,11 +59,12 @@ def test_norms(pool, dtype, common):
 
 @precisions
 @storages
-@pytest.mark.parametrize("kind", KERNELS)
+@pytest.mark.parametrize("kind", [*KERNELS, "laplacian", "chi2", "tanimoto", "intersection"])
 def test_blocks_and_their_weighted_sums(pool, kind, dtype, common):
     rng, rounding = np.random.default_rng(0), 32 * np.finfo(dtype).eps
     for n_rows, n_columns, features in SHAPES:
         A, B = scattered(n_rows, features, dtype, 1), scattered(n_columns + 4, features, dtype, 2)
+        A, B = (abs(A), abs(B)) if kind in ("chi2", "intersection") else (A, B)
         rows, columns = rng.integers(len(A), size=n_rows), np.sort(rng.integers(len(B), size=n_columns))
         kernel = FormulaKernel((kind, 0.7, 0.3, 3), points(A, pool, common, kind), points(B, pool, common, kind))
         K, beta = kernel_matrix(kind, A[rows], B[columns], 0.7, 0.3), rng.standard_normal(n_rows)
@@ -88,13 +89,14 @@ def test_linear_sums_through_w(pool, dtype, common):
 
 @precisions
 @storages
-def test_a_value_does_not_depend_on_its_place_in_a_tile(pool, dtype, common):
-    X = scattered(150, 21, dtype)
-    whole = matrix(pool, "rbf", X, X, common)
+@pytest.mark.parametrize("kind", ["rbf", "laplacian", "chi2", "tanimoto"])
+def test_a_value_does_not_depend_on_its_place_in_a_tile(pool, dtype, common, kind):
+    X = abs(scattered(150, 21, dtype))
+    whole = matrix(pool, kind, X, X, common)
     assert_array_equal(whole, whole.T)
     assert_array_equal(whole.diagonal(), 1)
     for rows, columns in [(slice(7, 8), slice(149, 150)), (slice(3, 50, 5), slice(1, 150, 2))]:
-        assert_array_equal(matrix(pool, "rbf", X[rows].copy(), X[columns].copy(), common), whole[rows, columns])
+        assert_array_equal(matrix(pool, kind, X[rows].copy(), X[columns].copy(), common), whole[rows, columns])
 
 
 @precisions

@@ -56,3 +56,35 @@ def test_the_reported_gap_is_the_true_one(kernel, features, gamma, flaw, C):
     model = SVC(kernel=kernel, gamma=gamma, C=C).fit(X, y)
     assert_allclose(model.kkt_gap_, kkt_gaps(model, gram(model, X, X), y), atol=1e-8)
     assert model.kkt_gap_ <= model.tol
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("spare", [0.4e6, 3e6, 70e6], ids=["smaller than the free set", "tight", "ample"])
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_a_working_set_that_keeps_its_values(kind, spare, monkeypatch):
+    monkeypatch.setattr("svm_ext._training.trainer.SPARE_BYTES", spare)
+    X, y = data_for(kind, 1500, features=260)
+    X[:, :8] *= 6
+    one, three = (kind(gamma=0.001, cache_size=0.1, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert_allclose(one.kkt_gap_, kkt_gaps(one, gram(one, X, X), y), atol=1e-8)
+    assert one.kkt_gap_ <= one.tol
+    assert_array_equal(one.dual_coef_, three.dual_coef_)
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("sizes", [[97, 130, 1, 200], [161, 0, 175, 96, 64]], ids=str)
+def test_blocks_of_classes_change_no_kernel_value(sizes, monkeypatch):
+    X, y = blobs(sum(sizes), features=300)[0], np.arange(len(sizes)).repeat(sizes)
+    X, y, weight = np.vstack([X, X[:5]]), np.append(y, [1] * 5), np.append(np.ones(len(y)), np.zeros(5))
+    X[:, 0] += 2 * y
+    with_blocks = SVC(gamma=0.004, probability=True).fit(X, y, weight)
+    monkeypatch.setattr("svm_ext._training.memory.BlockKernel", lambda source, *_: source)
+    without = SVC(gamma=0.004, probability=True).fit(X, y, weight)
+    assert_array_equal(with_blocks.dual_coef_, without.dual_coef_)
+    assert_array_equal(with_blocks.probA_, without.probA_)
+
+
+def test_probabilities_change_no_bit_of_a_wide_fit():
+    X, y = blobs(1500, features=260, apart=3)
+    plain, calibrated = (SVC(gamma=0.002, cache_size=2, probability=flag).fit(X, y) for flag in (False, True))
+    assert_array_equal(plain.dual_coef_, calibrated.dual_coef_)

@@ -7,9 +7,6 @@ from .points import Points
 
 _Spec: TypeAlias = tuple[str | Callable, float, float, int]  # These are the kind, gamma, coef0 and degree.
 
-KINDS: tuple[str, ...]
-RADIAL: set[str]
-
 class FormulaKernel(Kernel):
     rows: Points
     columns: Points

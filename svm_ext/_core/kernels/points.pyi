@@ -25,6 +25,7 @@ class Points:
         stop: Integers,
         n_features: int,
         n_common: int = 0,
+        widened: bool = False,
     ) -> None: ...
 
     # The kind must be a built-in kernel's name. The type is that of `KernelSpec.kind`.

@@ -1,0 +1,30 @@
+"""The kernel matrix of a working set. Where values are costly, it keeps those that the next set shares."""
+
+from ..kernels.kernel cimport Kernel
+from ..runtime.buffer cimport Buffer
+from ..runtime.memory_budget cimport MemoryBudget
+from ..runtime.thread_pool cimport Worker
+from ..simd.loops cimport Loops, index
+from .variables cimport Subset, Variables
+
+
+cdef class WorkingMatrix:
+    cdef MemoryBudget budget
+    cdef bint keeps_values
+    cdef Buffer values
+    cdef Buffer tables[2]
+    cdef const Loops* loops  # These are for the matrix's precision.
+    cdef Py_ssize_t size, stride
+    cdef Py_ssize_t room  # It can grow to this size with the same stride.
+    cdef void** rows  # They fill the first `size` strides of `values`, in any order.
+    cdef index* members  # Each row and column stands for this row of the kernel.
+
+    # Return the most variables that a working set may have.
+    cdef double largest_size(self, Kernel kernel) noexcept nogil
+
+    # Become the matrix of these variables, and return the cost.
+    cdef double load(self, Worker* worker, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil
+    cdef int compute(self, Worker* worker, Kernel kernel, Py_ssize_t most_rows) except -1 nogil
+    cdef int compute_distinct(self, Worker* worker, Kernel kernel) except -1 nogil
+    cdef int update(self, Worker* worker, Kernel kernel, void** old_rows, const index* old_place) except -1 nogil
+    cdef void give_back(self) noexcept nogil
