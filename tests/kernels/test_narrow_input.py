@@ -63,7 +63,7 @@ def test_float32_that_would_overflow_its_own_sums():
 @pytest.mark.parametrize("kernel", ["rbf", "tanimoto"])
 def test_no_float64_copy_is_made(dtype, zeros, kernel):
     X, y = narrow(6000, 300, dtype, zeros)
-    X = X.copy()
+    X, y = X.copy(), np.random.default_rng(0).permutation(y)
     X[:, :40] = (y[:, None] == np.arange(40) % 2) * 9  # Few rows then become support vectors.
     tracemalloc.start()
     model = SVC(kernel=kernel, C=10).fit(X, y)
