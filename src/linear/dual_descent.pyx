@@ -1,6 +1,6 @@
 from ..runtime.buffer cimport reserve
-from .duality_gap cimport pull_of
 from .coordinates cimport descend
+from .duality_gap cimport pull_of
 from .loss cimport Loss, RowLoss, clip, dual_gain, dual_ridge, row_gap, row_loss
 from .programme cimport Coordinate, is_free
 

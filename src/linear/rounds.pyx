@@ -9,9 +9,9 @@ from ..runtime.progress cimport Progress
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
 from ..simd.loops cimport Functions
 from .design cimport Design, DesignMatrix, evaluate
+from .linear_solver cimport LinearSolver
 from .loss cimport Loss, class_loss, regression_loss
 from .programme cimport Coordinate
-from .linear_solver cimport LinearSolver
 
 import numpy as np
 

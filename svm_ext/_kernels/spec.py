@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._utils.types import Data, Floats
+from .._core.kernels.points import Points
+from .._core.runtime.thread_pool import ThreadPool
+from .._utils.types import Data
 
 FLOAT32_RANGE = 1e6  # Magnitudes within this factor of 1 leave room in float32 for the solver's squares.
 
@@ -47,9 +49,13 @@ class KernelSpec(NamedTuple):
         if self.kind in FOR_HISTOGRAMS and (least := (X.data if sp.issparse(X) else X).min(initial=0)) < 0:
             raise ValueError(f"Negative values in data: the {self.kind} kernel takes none, but X has {least:.6g}.")
 
-    def loses_short_rows(self, norms: Floats) -> bool:
-        """Whether float32 could take a row of these norms for zero, where that would change its values."""
-        return self.kind == "tanimoto" and bool(((norms > 0) & (norms < FLOAT32_RANGE**-4)).any())
+    def loses_short_rows(self, exact: Points, pool: ThreadPool) -> bool:
+        """Whether float32 could take one of these float64 points for zero, where that would change its values."""
+        if self.kind != "tanimoto":
+            return False
+        if exact.norms is None:
+            exact.measure(self.kind, pool)
+        return bool(((exact.norms > 0) & (exact.norms < FLOAT32_RANGE**-4)).any())
 
 
 def _unit_rows(X: Data) -> Data:

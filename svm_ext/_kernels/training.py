@@ -47,7 +47,7 @@ def training_kernels(
         raise ValueError(f"The {spec.kind} kernel overflows float64 on X. Scale X, or lower gamma or degree.")
     exact = _among(spec, points, magnitude)
     is_in_range = all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in (largest, longest))
-    if not (with_float32 and is_in_range) or spec.loses_short_rows(points.norms):
+    if not (with_float32 and is_in_range) or spec.loses_short_rows(points, pool):
         return Kernels(exact, origin=layout.origin)
 
     points = layout.in_float32(points, pool)

@@ -48,9 +48,5 @@ class Float32Labels:
         return points
 
     def _is_in_range(self, exact: Points, rounded: Points, magnitude: Floats, pool: ThreadPool) -> bool:
-        if self.spec.loses_short_rows(np.maximum(rounded.norms, np.finfo(float).tiny, dtype=float)):
-            if exact.norms is None:  # Only float64 tells a row of zeros from a short one.
-                exact.measure(self.spec.kind, pool)
-            if self.spec.loses_short_rows(exact.norms):
-                return False
-        return bool(rounded.norms.max() < FLOAT32_RANGE**2 and magnitude.max() < FLOAT32_RANGE)
+        is_small = rounded.norms.max() < FLOAT32_RANGE**2 and magnitude.max() < FLOAT32_RANGE
+        return bool(is_small) and not self.spec.loses_short_rows(exact, pool)

@@ -118,7 +118,7 @@ class _Functions:
         self.trainer, self.solution, self.pool = trainer, solution, pool
         self.kernel, self.n_functions = trainer.kernels.exact, len(solution.intercept)
         sizes = np.bincount(trainer.label[solution.support], minlength=trainer.n_classes)
-        self.ends = np.append(0, sizes.cumsum())
+        self.bounds = np.append(0, sizes.cumsum())
         # An expansion computes each kernel value once for all functions. One function at a time can use
         # the cache instead, or the weights of a linear model, whose cost is not quadratic in the rows.
         has_few = isinstance(self.kernel, LinearKernel) and FUNCTION_COST * self.n_functions < len(solution.support)
@@ -144,10 +144,8 @@ class _Functions:
         return np.column_stack(sums) + self.solution.intercept
 
     def _sums(self, first: int, second: int, rows: Integers) -> Floats:
-        table, (of_first, of_second) = (
-            self.solution.coefficients,
-            (slice(*self.ends[c : c + 2]) for c in (first, second)),
-        )
+        table = self.solution.coefficients
+        of_first, of_second = (slice(self.bounds[own], self.bounds[own + 1]) for own in (first, second))
         vectors = np.concatenate([self.solution.support[of_first], self.solution.support[of_second]])
         beta = np.concatenate([table[of_first, second - 1], table[of_second, first]])
         return self.kernel.times(self.pool, vectors[beta != 0], beta[beta != 0], rows)
