@@ -9,8 +9,8 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from ..simd.loops cimport index
-from .design cimport Design
-from .loss cimport RowLoss, dual_bound
+from .design cimport Design, row_times
+from .loss cimport RowLoss, clip, dual_bound, dual_ridge
 
 
 cdef struct Coordinate:
@@ -33,3 +33,16 @@ cdef struct Programme:
 
 cdef inline bint is_free(const Coordinate* c, bint is_squared) noexcept nogil:
     return (c.beta != 0) & (fabs(c.beta) < dual_bound(c.loss, is_squared))
+
+
+cdef inline double feasible(const Coordinate* c, bint is_squared, double beta) noexcept nogil:
+    """Return a free variable's new beta, stopped at zero if there is a kink, and at its bound."""
+    if beta * c.beta < 0 and c.loss.low < c.loss.high:
+        return 0
+    return clip(beta, -dual_bound(c.loss, is_squared), dual_bound(c.loss, is_squared))
+
+
+cdef inline double residual_of(const Programme* programme, const Coordinate* c) noexcept nogil:
+    """Return the objective's derivative in a free variable."""
+    cdef double target = c.loss.low if c.beta > 0 else c.loss.high
+    return target - row_times(programme.z, c.row, programme.u) - dual_ridge(c.loss, programme.is_squared) * c.beta

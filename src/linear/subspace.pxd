@@ -1,6 +1,7 @@
 """Minimise a programme over its free variables, by Newton steps. Ill-conditioning does not slow these.
 
 A step ends where a variable reaches zero or its bound. That variable is then held, and the rest go on.
+Too many variables for a factorisation get a truncated Newton step instead.
 """
 
 from ..runtime.memory_budget cimport MemoryBudget
@@ -9,7 +10,7 @@ from .design cimport Design
 from .programme cimport Programme
 
 
-# Return the likely cost. It is infinite if the matrix would be too large.
+# Return the likely cost.
 cdef double subspace_cost(const Design* z, Py_ssize_t n_free, MemoryBudget factors) noexcept nogil
 
 # Move the free variables among the first `n_active`, and return the cost.

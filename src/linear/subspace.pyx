@@ -1,18 +1,20 @@
-from libc.math cimport INFINITY, copysign, isfinite
+from libc.math cimport copysign, isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from ..linalg.cholesky cimport Triangle, cholesky_delete, cholesky_solve, entry_at, ridged_cholesky, triangle_bytes
 from ..runtime.buffer cimport Buffer, carve, round_up
-from ..runtime.costs cimport cholesky_cost, pivot_cost, row_product_cost
+from ..runtime.costs cimport cholesky_cost, coordinate_cost, pivot_cost, row_product_cost
 from ..runtime.thread_pool cimport check_interrupt
 from ..simd.loops cimport FUNCTIONS_AT_ONCE, Functions, loops_for
-from .design cimport add_row, clear_row, evaluate, row_times
-from .loss cimport clip, dual_bound, dual_ridge
-from .programme cimport Coordinate, is_free
+from .design cimport add_row, clear_row, evaluate
+from .loss cimport dual_bound, dual_ridge
+from .programme cimport Coordinate, feasible, is_free, residual_of
+from .truncated_newton cimport TRUNCATED_ITERATIONS, truncated_newton_step
 
 # This share is added to the diagonal. Where the optimum is not unique, rounding then does not choose among the optima.
 cdef double DAMPING = 1e-11
+cdef Py_ssize_t MOST_FACTORED = 2500  # A factor for more variables costs as much as a thousand epochs or more.
 
 
 cdef struct Subspace:
@@ -29,9 +31,13 @@ cdef struct Subspace:
 
 cdef double subspace_cost(const Design* z, Py_ssize_t n_free, MemoryBudget factors) noexcept nogil:
     """More free variables than Z has columns make the matrix singular or nearly so, and many of them will be held."""
-    if triangle_bytes(n_free) > factors.largest:
-        return INFINITY
+    if is_too_large(n_free, factors):
+        return TRUNCATED_ITERATIONS * n_free * coordinate_cost(z.mean_length)
     return factoring_cost(z, n_free) + max(1, n_free - z.width) * pivot_cost(n_free)
+
+
+cdef inline bint is_too_large(Py_ssize_t size, MemoryBudget factors) noexcept nogil:
+    return size > MOST_FACTORED or triangle_bytes(size) > factors.largest
 
 
 cdef double factoring_cost(const Design* z, double size) noexcept nogil:
@@ -48,6 +54,9 @@ cdef double subspace_step(
         if is_free(&free[k], programme.is_squared):
             free[k], free[size] = free[size], free[k]
             size += 1
+    if is_too_large(size, factors):
+        truncated_newton_step(worker, programme, size, factors)
+        return subspace_cost(programme.z, size, factors)
     cdef size_t vector = round_up(size, 8) * sizeof(double)
     cdef size_t row = round_up(rows_at_once(programme.z) * programme.z.width, 8) * sizeof(double)
     cdef size_t n_bytes = row + 5 * vector + triangle_bytes(size)
@@ -69,9 +78,7 @@ cdef double subspace_step(
             s.start[k] = programme.z.points.start[free[k].row]
             s.stop[k] = programme.z.points.stop[free[k].row]
             s.beta[k] = free[k].beta
-            s.residual[k] = free[k].loss.low if s.beta[k] > 0 else free[k].loss.high
-            s.residual[k] -= row_times(programme.z, free[k].row, programme.u)
-            s.residual[k] -= dual_ridge(free[k].loss, programme.is_squared) * s.beta[k]
+            s.residual[k] = residual_of(programme, &free[k])
         ridged_cholesky(worker, &s.matrix, fill_matrix, &s)
         while step_until_held(&s):
             check_interrupt(worker)
@@ -141,10 +148,3 @@ cdef bint step_until_held(Subspace* s) noexcept nogil:
         s.residual[held] = 0
         cholesky_delete(s.matrix, held, s.step)
     return held >= 0
-
-
-cdef inline double feasible(const Coordinate* c, bint is_squared, double beta) noexcept nogil:
-    """Undo the rounding that takes a variable just past zero or its bound."""
-    if beta * c.beta < 0 and c.loss.low < c.loss.high:
-        return 0
-    return clip(beta, -dual_bound(c.loss, is_squared), dual_bound(c.loss, is_squared))

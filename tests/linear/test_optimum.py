@@ -178,3 +178,16 @@ def test_l1_min_c_refuses_bad_input():
         l1_min_c([[1], [2]], [0, 1], loss="hinge")
     with pytest.raises(ValueError, match="inconsistent numbers"):
         l1_min_c([[1], [2]], [0, 1, 1])
+
+
+@problems
+def test_correlated_words_converge_without_a_factorisation(name, monkeypatch):
+    """Common words make coordinate descent slow. With little memory, truncated Newton steps come to its aid."""
+    monkeypatch.setattr("svm_ext._linear.train.LEAST_MEMORY", 20_000)
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(1.0 * (rng.random((600, 900)) < 4 / np.arange(4, 904)))
+    y = 1.0 * (X @ rng.standard_normal(900) + rng.standard_normal(600) > 0)
+    model = clone(PROBLEMS[name]).fit(X, y)
+    monkeypatch.undo()
+    assert_allclose(objectives(model, X, y), objectives(clone(model).set_params(tol=1e-9).fit(X, y), X, y), rtol=1e-4)
+    assert model.n_iter_ < 100
