@@ -19,14 +19,14 @@ cdef int truncated_newton_step(
     cdef double* change
     cdef double* image
     cdef double gain
-    cdef Py_ssize_t k, halvings
+    cdef Py_ssize_t k
     try:
         gradient = <double*>factors.acquire(worker, &buffer, (4 * size + programme.z.width) * sizeof(double))
         step, change, image = gradient + size, gradient + 2 * size, gradient + 4 * size
         for k in range(size):
             gradient[k] = residual_of(programme, &free[k])
         conjugate_gradients(worker, programme, size, gradient, step, change, image)
-        for halvings in range(MOST_HALVINGS):
+        for _ in range(MOST_HALVINGS):
             gain = 0
             for k in range(size):
                 change[k] = feasible(&free[k], programme.is_squared, free[k].beta + step[k]) - free[k].beta
