@@ -148,8 +148,8 @@ def test_bad_shapes_weights_and_indices(estimator):
     model, broken = estimator().fit(X, y), sp.csr_array(X)
     broken.indices[5] = 3
     for call, message in [
-        (lambda: model.fit(broken, y), "indices"),
-        (lambda: model.predict(broken), "indices"),
+        (lambda: model.fit(broken, y), "must be < 3"),
+        (lambda: model.predict(broken), "must be < 3"),
         (lambda: model.predict(sp.csr_array(X[:, :2])), "features"),
         (lambda: model.predict(X[0]), "2D"),
         (lambda: model.fit(X, y[1:]), "inconsistent"),
