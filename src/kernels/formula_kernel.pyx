@@ -45,7 +45,7 @@ cdef class FormulaKernel(Kernel):
 
 
 cdef tuple storage_of(Points points):
-    return points.n_features, points.n_common, points.features is None
+    return points.n_features, points.n_common, points.features is None, points.rows.spacing > 0
 
 
 cdef class LinearKernel(FormulaKernel):

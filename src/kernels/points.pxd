@@ -1,6 +1,7 @@
 """Points in one precision, dense or sparse, as the vector loops read them.
 
 Dense points may be `widened`: they stay in the user's float32 or bytes, and become float64 a few at a time.
+Dense points on a grid may be stored in int16, with its `spacing`. Each pair then counts as one float32 feature.
 """
 
 from libc.stdint cimport int64_t, uint8_t

@@ -3,7 +3,7 @@ from libc.string cimport memcpy, memset
 from ..runtime.buffer cimport carve, ceil_div, data_of, reserve, round_up
 from ..runtime.costs cimport row_product_cost
 from ..runtime.thread_pool cimport PANEL_POSTINGS, PANEL_VALUES, WIDENED_COLUMNS, WIDENED_ROWS, ThreadPool, parallel_for
-from ..simd.formulas cimport kinds_by_name, term_of
+from ..simd.formulas cimport INT16_PRODUCT, kinds_by_name, term_of
 from ..simd.loops cimport PADDING, ROWS_AT_ONCE, Postings, loops_for
 
 import numpy as np
@@ -17,7 +17,9 @@ cdef enum:
 cdef class Points:
     """Point i is `values[start[i]:stop[i]]`. If it is sparse, its `features` there must ascend."""
 
-    def __init__(self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0, widened=False):
+    def __init__(
+        self, values, features, start, stop, Py_ssize_t n_features, Py_ssize_t n_common=0, widened=False, spacing=0
+    ):
         cdef const unsigned char[::1] value_bytes = values.view(np.uint8)
         cdef const int64_t[::1] starts = start, stops = stop
         self.values, self.features, self.start, self.stop = values, features, start, stop
@@ -25,7 +27,7 @@ cdef class Points:
         self.loops = loops_for(sizeof(double) if widened else values.itemsize)
         self.itemsize = values.itemsize
         self.rows = Rows(
-            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common, False
+            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common, False, spacing
         )
         self.mean_length = count_values(self, len(values)) / max(1.0, self.count)
         if features is not None:
@@ -54,6 +56,7 @@ cdef class Points:
         cdef const Rows* points = &self.rows
         if self.itemsize < self.loops.itemsize:
             points = self.widen(&worker.scratch[<int>WIDENED_COLUMNS], &members, count)
+        term = INT16_PRODUCT if self.rows.spacing else term
         panel[0] = Panel(points, members, count, term, NULL, <Postings*>table.data, NULL, NULL, worker)
         panel.values = carve(&memory, line_bytes)
         panel.listed_values = carve(&memory, n_listed * self.loops.itemsize)
@@ -87,7 +90,7 @@ cdef class Points:
         cdef index* numbers = <index*>carve(&memory, vector)
         cdef Rows* copy = <Rows*>carve(&memory, sizeof(Rows))
         cdef double* values = <double*>memory
-        copy[0] = Rows(values, NULL, bounds, NULL, bounds + 1, norms, width, 0, False)
+        copy[0] = Rows(values, NULL, bounds, NULL, bounds + 1, norms, width, 0, False, 0)
         if not self.rows.norms:
             copy.norms = NULL
         bounds[0] = 0

@@ -1,6 +1,6 @@
 from libc.float cimport FLT_EPSILON
 from libc.math cimport exp, fabs, floor, fmod, sqrt
-from libc.stdint cimport INT32_MAX, uint64_t
+from libc.stdint cimport INT32_MAX, uint32_t, uint64_t
 
 from ..runtime.costs cimport row_product_cost
 from ..runtime.thread_pool cimport ThreadPool, Worker, parallel_for
@@ -135,12 +135,24 @@ cdef inline void inspect_point(Points points, const Inspection* job, index i) no
     Independent roundings grow with the root of the number of terms. Those of equal terms all go one way
     and grow with the number itself, which shows in the error of the point's own norm.
     """
-    cdef double projection
-    points.loops.project(&points.rows, &i, job.direction, 1, &projection)
-    job.bucket[i] = <index>fmod(fabs(floor(projection / job.bucket_width + 0.5)), INT32_MAX)
-
-    cdef double norm = points.loops.precise_norm(term_of(job.formula.kind), &points.rows, i)
-    cdef double observed = fabs((<const float*>points.rows.norms)[i] - norm) / (FLT_EPSILON * norm) if norm else 0
-    cdef double terms = 1 + sqrt(points.rows.stop[i] - points.rows.start[i]) / 16 + observed
+    cdef double projection, norm, terms = 1
+    if points.rows.spacing:  # Only equal points are near each other on a grid, and their sums are exact.
+        terms = 2
+        job.bucket[i] = hash_of(<const uint32_t*>points.rows.values + points.rows.start[i], points.n_features)
+        norm = (<const float*>points.rows.norms)[i]
+    else:
+        points.loops.project(&points.rows, &i, job.direction, 1, &projection)
+        job.bucket[i] = <index>fmod(fabs(floor(projection / job.bucket_width + 0.5)), INT32_MAX)
+        norm = points.loops.precise_norm(term_of(job.formula.kind), &points.rows, i)
+        terms += fabs((<const float*>points.rows.norms)[i] - norm) / (FLT_EPSILON * norm) if norm else 0
+        terms += sqrt(points.rows.stop[i] - points.rows.start[i]) / 16
     job.scales[i] = max(scale_of(job.formula, norm), LEAST_SCALE)
     job.errors[i] = (terms * sensitivity_of(job.formula, norm, job.scales[i]) + job.scales[i]) / 2
+
+
+cdef index hash_of(const uint32_t* words, Py_ssize_t count) noexcept nogil:
+    cdef uint32_t total = 0
+    cdef Py_ssize_t k
+    for k in range(count):
+        total += (words[k] ^ words[k] >> 15) * <uint32_t>(2 * k * k + 1) * 0x9E3779B9U
+    return total >> 1

@@ -30,7 +30,7 @@ cdef Design lay_out_columns(const Problem* p, const index* place, Py_ssize_t cou
         if not x.points.features or k == place[x.width - 1]:
             bounds[k + 2] = n_rows
         bounds[k + 2] += bounds[k + 1]
-    cdef Rows columns = Rows(NULL, NULL, bounds, NULL, bounds + 1, NULL, n_rows, 0, False)
+    cdef Rows columns = Rows(NULL, NULL, bounds, NULL, bounds + 1, NULL, n_rows, 0, False, 0)
     return Design(loops_for(sizeof(float)), columns, count, n_rows + 1, 0, bounds[count + 1] / max(1.0, count))
 
 

@@ -20,7 +20,7 @@ cdef class DesignMatrix:
         cdef const unsigned char[::1] value_bytes = values.view(np.uint8), feature_bytes
         cdef const int64_t[::1] starts = start, stops = stop
         cdef Rows points = Rows(
-            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, 0, False
+            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, 0, False, 0
         )
         cdef Py_ssize_t i, n_values = 0, count = starts.shape[0]
         if features is not None:

@@ -52,7 +52,7 @@ cdef void pack_dense(Panel* panel, Py_ssize_t v) noexcept nogil:
     for f in range(points.n_features):
         x = load(lines + f * stride)
         norms = add_term(panel.term, x, x, norms)
-    store(<real*>panel.values + v * LANES, norms)
+    store(<real*>panel.values + v * LANES, as_reals(panel.term, norms, points, points))
 
 
 cdef inline inlined dense_sums(
@@ -74,6 +74,7 @@ cdef inline inlined dense_tiles(
     cdef const real* lines = dense_lines(panel, first)
     cdef const real* source[TILE_ROWS]
     cdef vec sums[TILE_ROWS * TILE_VECTORS]
+    cdef vec total
     cdef Py_ssize_t tile, top, r, v
     for tile in range(ceil_div(count, TILE_ROWS)):
         top = tile * TILE_ROWS
@@ -82,4 +83,5 @@ cdef inline inlined dense_tiles(
         sum_tile(term, source, 1, lines, width * LANES, points.n_features, width, sums)
         for r in range(TILE_ROWS):
             for v in range(width):
-                store(out[min(top + r, count - 1)] + (first + v) * LANES, sums[r * width + v])
+                total = as_reals(term, sums[r * width + v], points, panel.points)
+                store(out[min(top + r, count - 1)] + (first + v) * LANES, total)

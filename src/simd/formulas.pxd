@@ -15,6 +15,7 @@ cdef enum Kind:
 
 cdef enum Term:
     PRODUCT  # x z, whose distance is (x - z)^2
+    INT16_PRODUCT  # the same for points on a grid, whose values are stored as pairs of int16
     OVERLAP  # the smaller of |x| and |z| if their signs agree, whose distance is |x - z|
     MINIMUM  # the same where neither is negative
     HARMONIC_MEAN  # 2 x z / (x + z) where neither is negative, whose distance is (x - z)^2 / (x + z)

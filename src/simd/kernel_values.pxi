@@ -7,6 +7,7 @@ from ..runtime.buffer cimport ceil_div
 from .formulas cimport (
     FAR_FROM_ORIGIN,
     HARMONIC_MEAN,
+    INT16_PRODUCT,
     INTERSECTION,
     LINEAR,
     MINIMUM,
@@ -21,9 +22,11 @@ from .formulas cimport (
 )
 from .loops cimport ROWS_AT_ONCE, Panel, Rows, index
 from .vector cimport (
+    HAS_INT16_PRODUCTS,
     LANES,
     TINY,
     exp2_minus,
+    from_int32,
     if_at_least,
     inlined,
     lane,
@@ -31,6 +34,7 @@ from .vector cimport (
     maximum,
     minimum,
     muladd,
+    muladd_int16,
     real,
     splat,
     store,
@@ -43,12 +47,18 @@ cdef inline vec add_term(Term term, vec x, vec z, vec total) noexcept nogil:
     """Add one feature's term to the sums s(x, z). Exchanging x and z must change no bit."""
     if term == PRODUCT:
         return muladd(x, z, total)
+    if term == INT16_PRODUCT:
+        return muladd_int16(x, z, total)
     if term == MINIMUM:
         return total + minimum(x, z)
     if term == OVERLAP:
         return total + maximum(maximum(minimum(x, z), -maximum(x, z)), splat(0))
     # In this order nothing overflows, and equal arguments come back exactly.
     return muladd(minimum(x, z), maximum(x, z) / muladd(splat(0.5), x + z, splat(TINY)), total)
+
+
+cdef inline vec as_reals(Term term, vec total, const Rows* x, const Rows* z) noexcept nogil:
+    return from_int32(total) * splat(x.spacing * z.spacing) if term == INT16_PRODUCT else total
 
 
 cdef inline real scalar_term(Term term, real x, real z) noexcept nogil:
@@ -72,6 +82,8 @@ cdef void evaluate(
         height = min(<Py_ssize_t>ROWS_AT_ONCE, count - top)
         if panel.term == PRODUCT:  # Each term needs a branch here, so that its loops are compiled for it alone.
             sum_terms(PRODUCT, points, rows + top, height, panel, <real**>out + top)
+        elif HAS_INT16_PRODUCTS and panel.term == INT16_PRODUCT:
+            dense_sums(INT16_PRODUCT, points, rows + top, height, panel, <real**>out + top)
         elif panel.term == OVERLAP:
             sum_terms(OVERLAP, points, rows + top, height, panel, <real**>out + top)
         elif panel.term == MINIMUM:

@@ -32,6 +32,7 @@ cdef struct Rows:
     const void* norms  # These are the sums s(x, x) of formulas.pxd.
     Py_ssize_t n_features, n_common
     bint has_long_features  # Then `features` really points to int64, which a panel cannot hold.
+    double spacing  # Unless this is zero, each value is a pair of int16, which count multiples of it.
 
 
 cdef inline int64_t feature_of(const Rows* points, int64_t entry) noexcept nogil:
@@ -63,7 +64,8 @@ cdef struct Panel:
 cdef struct WorkingSet:
     Py_ssize_t size, stride
     int n_groups
-    void** rows  # These are the rows of its kernel matrix.
+    void** rows  # Its kernel matrix has `size` rows. The variables first[k]:first[k + 1] stand on row k.
+    const index* first
     const double* residual
     const double* low
     const double* high
@@ -104,6 +106,7 @@ cdef struct Asymmetry:
 cdef struct Loops:
     Py_ssize_t itemsize, lanes, panel_width
     double epsilon
+    bint has_int16_products
 
     # `pack` fills the panel's values and lists, and `unpack` empties its `postings` again.
     void (*pack)(Panel* panel) noexcept nogil

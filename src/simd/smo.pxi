@@ -3,7 +3,10 @@
 #
 # The residual is target - K beta, the negative gradient. A step increases beta[i] and decreases beta[j]
 # by the same amount, within one group. The paper's sets I_up and I_low reach the vector scans as masks:
-# adding up[group] (0 or -inf) or low[group] (0 or +inf) to the residuals hides the other variables.
+# adding up[group] (-inf) or low[group] (+inf) to the residuals hides the other variables.
+#
+# The scans run over the rows of the matrix. A regression has twin variables on a row, whose residuals differ
+# by a constant. The masks add that too, for the twin that would gain most.
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
@@ -69,7 +72,7 @@ cdef int64_t smo(WorkingSet* problem, double goal, int64_t limit) noexcept nogil
         row_i = <const real*>problem.rows[worst.i]
         j = best_partner(&scans, group, worst, row_i)
         row_j = <const real*>problem.rows[j]
-        step = move_pair(problem, &scans, worst.i, j, row_i[j])
+        step = move_pair(problem, &scans, group, worst.i, j, row_i[j])
         updates += 1
         solved_groups = 0
     return updates
@@ -85,11 +88,11 @@ cdef inline Scans set_up(WorkingSet* problem) noexcept nogil:
     for group in range(2):
         scans.up[group] = work + (2 + group) * stride
         scans.low[group] = work + (4 + group) * stride
-        for k in range(scans.vectors * LANES):
+        for k in range(problem.size, scans.vectors * LANES):
             scans.up[group][k] = -INFINITY
             scans.low[group][k] = INFINITY
     for k in range(problem.size):
-        scans.residual[k] = problem.residual[k]
+        scans.residual[k] = row_residual(problem, k)
         scans.diagonal[k] = (<const real*>problem.rows[k])[k]
         set_masks(problem, &scans, k)
     for k in range(problem.size, scans.vectors * LANES):
@@ -98,8 +101,33 @@ cdef inline Scans set_up(WorkingSet* problem) noexcept nogil:
 
 
 cdef inline void set_masks(const WorkingSet* problem, Scans* scans, Py_ssize_t k) noexcept nogil:
-    scans.up[problem.group[k]][k] = 0 if problem.beta[k] < problem.high[k] else -INFINITY
-    scans.low[problem.group[k]][k] = 0 if problem.beta[k] > problem.low[k] else INFINITY
+    cdef double base = row_residual(problem, k)
+    cdef real offset
+    cdef int group
+    for group in range(problem.n_groups):
+        scans.up[group][k] = -INFINITY
+        scans.low[group][k] = INFINITY
+    for v in range(problem.first[k], problem.first[k + 1]):
+        group, offset = problem.group[v], problem.residual[v] - base
+        scans.up[group][k] = max(scans.up[group][k], offset if problem.beta[v] < problem.high[v] else <real>-INFINITY)
+        scans.low[group][k] = min(scans.low[group][k], offset if problem.beta[v] > problem.low[v] else <real>INFINITY)
+
+
+cdef inline double row_residual(const WorkingSet* problem, Py_ssize_t k) noexcept nogil:
+    """Of two twins, the one nearer to zero needs the digits."""
+    cdef double one = problem.residual[problem.first[k]], other = problem.residual[problem.first[k + 1] - 1]
+    return one if fabs(one) < fabs(other) else other
+
+
+cdef inline Py_ssize_t variable_on(const WorkingSet* problem, Py_ssize_t k, int group, bint increases) noexcept nogil:
+    """Return the variable for which the row's mask stands."""
+    cdef Py_ssize_t one = problem.first[k], other = problem.first[k + 1] - 1
+    if one == other:
+        return one
+    if (problem.residual[one] > problem.residual[other]) != increases:
+        one, other = other, one
+    cdef bint can_move = problem.beta[one] < problem.high[one] if increases else problem.beta[one] > problem.low[one]
+    return one if can_move and problem.group[one] == group else other
 
 
 cdef inline Violation update_and_scan(
@@ -155,14 +183,20 @@ cdef inline real curvature_floor(real diagonal) noexcept nogil:
     return EPSILON * <real>fabs(diagonal) + LEAST_CURVATURE
 
 
-cdef inline double move_pair(WorkingSet* problem, Scans* scans, Py_ssize_t i, Py_ssize_t j, real k_ij) noexcept nogil:
-    cdef real curvature = max(scans.diagonal[i] + scans.diagonal[j] - 2 * k_ij, curvature_floor(scans.diagonal[i]))
+cdef inline double move_pair(
+    WorkingSet* problem, Scans* scans, int group, Py_ssize_t up, Py_ssize_t down, real between
+) noexcept nogil:
+    """Increase a variable on row `up`, and decrease one on row `down`."""
+    cdef const real* diagonal = scans.diagonal
+    cdef real curvature = max(diagonal[up] + diagonal[down] - 2 * between, curvature_floor(diagonal[up]))
+    cdef real slope = (scans.residual[up] + scans.up[group][up]) - (scans.residual[down] + scans.low[group][down])
+    cdef Py_ssize_t i = variable_on(problem, up, group, True), j = variable_on(problem, down, group, False)
     cdef double slack_i = problem.high[i] - problem.beta[i]
     cdef double slack_j = problem.beta[j] - problem.low[j]
-    cdef double step = min(problem.relaxation * (scans.residual[i] - scans.residual[j]) / curvature, slack_i, slack_j)
+    cdef double step = min(problem.relaxation * slope / curvature, slack_i, slack_j)
     cdef double reach = step + SNAP_TO_BOUND * (step + min(fabs(problem.beta[i]), fabs(problem.beta[j])))
     problem.beta[i] = problem.high[i] if reach >= slack_i else problem.beta[i] + step
     problem.beta[j] = problem.low[j] if reach >= slack_j else problem.beta[j] - step
-    set_masks(problem, scans, i)
-    set_masks(problem, scans, j)
+    set_masks(problem, scans, up)
+    set_masks(problem, scans, down)
     return step

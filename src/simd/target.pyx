@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 from .loops cimport PANEL_VECTORS, Loops
-from .vector cimport EPSILON, LANES, real
+from .vector cimport EPSILON, HAS_INT16_PRODUCTS, LANES, real
 
 include "kernel_values.pxi"
 include "tiles.pxi"
@@ -20,6 +20,7 @@ cdef Loops loops = Loops(
     lanes=LANES,
     panel_width=PANEL_VECTORS * LANES,
     epsilon=EPSILON,
+    has_int16_products=HAS_INT16_PRODUCTS,
     pack=pack,
     unpack=unpack,
     evaluate=evaluate,

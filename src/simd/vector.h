@@ -105,6 +105,23 @@ static inline vec minimum(vec a, vec b) { return if_at_least(b, a, a, b); }
 static inline vec muladd(vec a, vec b, vec c) { return a * b + c; }
 #endif
 
+/* A float32 lane can instead hold a pair of int16, or an int32 sum of their products. On x86, one instruction
+ * multiplies twice as many of those as of floats. */
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
+#if defined(NATIVE) && !defined(SVM_EXT_DOUBLE)
+#define HAS_INT16_PRODUCTS 1
+static inline vec muladd_int16(vec a, vec b, vec c) {
+    vec products; /* Given intrinsics, compilers form all of a tile's products first, and run out of registers. */
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(c), "=&v"(products) : "v"(a), "v"(b));
+    return c;
+}
+static inline vec from_int32(vec a) { return __builtin_convertvector((ints)a, vec); }
+#else
+#define HAS_INT16_PRODUCTS 0
+#define muladd_int16(a, b, c) (c)
+#define from_int32(a) (a)
+#endif
+
 /* A vector of float64 whatever `real` is, for sums of reals times float64 weights. */
 #define DOUBLE_LANES (VECTOR_BYTES / 8)
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));

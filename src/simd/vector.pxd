@@ -7,7 +7,7 @@ cdef extern from "vector.h" nogil:
     ctypedef void inlined "INLINED_VOID"
 
     enum:
-        LANES, DOUBLE_LANES, LANE_BITS, TILE_ROWS, TILE_VECTORS, EXP2_TERMS
+        LANES, DOUBLE_LANES, LANE_BITS, TILE_ROWS, TILE_VECTORS, EXP2_TERMS, HAS_INT16_PRODUCTS
     const real EPSILON, TINY, ROUNDER, EXP2_FLOOR
     const real* EXP2_SERIES
 
@@ -19,6 +19,8 @@ cdef extern from "vector.h" nogil:
     vec maximum(vec a, vec b)
     vec minimum(vec a, vec b)
     vec muladd(vec a, vec b, vec c)
+    vec muladd_int16(vec a, vec b, vec c)
+    vec from_int32(vec a)
     vec power_of_two(vec rounded)
     vec largest(vec a)
     vec zip_low(vec a, vec b)

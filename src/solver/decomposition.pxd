@@ -61,7 +61,6 @@ cdef class Decomposition:
 
     # Compute the residuals of a new problem.
     cdef int start(self, Kernel kernel) except -1 nogil
-    cdef bint takes_all_at_once(self) noexcept nogil
     cdef double work(self) noexcept nogil
     cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil
     cdef bint is_paused(self) noexcept nogil

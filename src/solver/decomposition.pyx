@@ -4,7 +4,7 @@ from ..runtime.buffer cimport release, reserve
 from ..runtime.costs cimport pair_update_cost, scan_cost
 from ..runtime.platform cimport atomic_add
 from ..runtime.thread_pool cimport check_interrupt
-from .variables cimport find_extremes, has_twins, is_free, shrink, without
+from .variables cimport count_rows, find_extremes, is_free, shrink, without
 from .working_set cimport select_working_set
 
 # A working set has room for twice the free variables, and for this share of the active ones,
@@ -63,14 +63,11 @@ cdef class Decomposition:
 
     cdef int start(self, Kernel kernel) except -1 nogil:
         self.subproblem.matrix.size = 0  # Keeping it would make the work depend on the order of problems.
-        if not self.takes_all_at_once() or self.x.count > self.subproblem.matrix.largest_size(kernel):
+        cdef double largest = self.subproblem.matrix.largest_size(kernel)
+        if not self.options.expects_dense_solution or count_rows(self.x, self.everything) > largest:
             return self.residuals.reset(kernel, self.everything)
         self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, self.everything)
         return self.residuals.reset(kernel, self.everything, self.subproblem.matrix.rows)
-
-    cdef bint takes_all_at_once(self) noexcept nogil:
-        """Twins would make the matrix four times as large, and only one of each pair is ever nonzero."""
-        return self.options.expects_dense_solution and not has_twins(self.x)
 
     cdef double work(self) noexcept nogil:
         return self.subproblem_work + self.residuals.work
@@ -146,11 +143,11 @@ cdef class Decomposition:
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
         cdef double size = max(<double>SMALLEST_WORKING_SET, 2.0 * extremes.n_free, ACTIVE_SHARE * active.count)
         cdef double largest = self.subproblem.matrix.largest_size(kernel)
-        if self.takes_all_at_once():
-            return <Py_ssize_t>min(active.count, largest)
-        if self.is_ill_conditioned(extremes) and not self.options.keeps_values:
+        if self.options.expects_dense_solution:
+            size = largest
+        elif self.is_ill_conditioned(extremes) and not self.options.keeps_values:
             size = min(size, sqrt(CACHED_MATRIX / kernel.loops.itemsize))
-        if active.count <= min(WHOLE_ACTIVE_SET * size, largest):
+        if count_rows(self.x, active) <= min(WHOLE_ACTIVE_SET * size, largest):
             return active.count
         return <Py_ssize_t>min(size, largest)
 
@@ -172,16 +169,14 @@ cdef class Decomposition:
         self.subproblem_work += scan_cost(active.count)
         self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, chosen)
         cdef int64_t updates = self.subproblem.solve(self.x, chosen, extremes, relaxation, goal, limit)
-        self.subproblem_work += updates * pair_update_cost(kernel.loops.itemsize * chosen.count)
+        self.subproblem_work += updates * pair_update_cost(kernel.loops.itemsize * self.subproblem.matrix.size)
         self.updates += updates
         atomic_add(&self.progress.n_updates, updates)
         self.note_moves(kernel, chosen)
 
-        cdef Subset others = Subset(NULL, 0)
+        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix.rows)
         if size < active.count:
-            others = without(active, chosen, chosen.members + chosen.count)
-        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix.rows, &others)
-        self.residuals.update(kernel, others)
+            self.residuals.update(kernel, without(active, chosen, chosen.members + chosen.count))
         return 0
 
     cdef void note_moves(self, Kernel kernel, Subset moved) noexcept nogil:

@@ -72,7 +72,7 @@ cdef bint pivoted_cholesky(
         load_candidates(worker, kernel, rows, &state)
         while state.rank < max_rank and take_best_candidate(&state):
             pass
-    points[0] = Rows(state.factor, NULL, start, NULL, NULL, NULL, state.rank, 0, False)
+    points[0] = Rows(state.factor, NULL, start, NULL, NULL, NULL, state.rank, 0, False, 0)
     z[0] = RowMatrix(kernel.loops, points, numbers, n_rows, state.rank)
     return True
 

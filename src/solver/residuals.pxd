@@ -24,7 +24,8 @@ cdef class Residuals:
     cdef Buffer arrays
     cdef Py_ssize_t n_changes
     cdef index* changed_rows
-    cdef index* changed_places  # These are their places in the subset that moved.
+    cdef index* moved_rows  # The subset that moved stands on these rows, some of which have not changed.
+    cdef index* changed_places  # These are the changed rows' places among them.
     cdef double* changes
     cdef index* columns
     cdef double* sums
@@ -37,9 +38,9 @@ cdef class Residuals:
     # Apply the collected changes to these residuals.
     cdef int update(self, Kernel kernel, Subset onto) except -1 nogil
 
-    # Apply them through its own matrix to the subset that moved, and to the `others` that stand on its rows.
-    # Those are removed from the others.
-    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix, Subset* others) except -1 nogil
+    # Apply them through its own matrix to the subset that moved.
+    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix) except -1 nogil
+    cdef void subtract_sums(self, Subset onto) noexcept nogil
 
     # Count the collected changes in the drift. That must be done once for each precision that applies them.
     cdef void add_drift(self, Kernel kernel) noexcept nogil

@@ -2,10 +2,22 @@ from libc.math cimport fabs
 from libc.string cimport memset
 
 from ..kernels.kernel cimport ROWS_IN_A_RUN, add_rows
-from ..runtime.buffer cimport release, reserve, round_up
-from ..runtime.thread_pool cimport check_interrupt
-from ..simd.loops cimport PADDING
-from .variables cimport has_twins
+from ..runtime.buffer cimport ceil_div, release, reserve, round_up
+from ..runtime.costs cimport memory_cost
+from ..runtime.thread_pool cimport parallel_for
+from ..simd.loops cimport PADDING, Loops
+from .variables cimport count_rows
+
+
+cdef enum:
+    STRIP = 1024  # Threads share the columns of a working set's matrix in strips of this width.
+
+
+cdef struct MatrixUpdate:
+    void* residuals
+    const Loops* loops
+    void** matrix
+    Py_ssize_t size
 
 
 cdef class Residuals:
@@ -20,11 +32,12 @@ cdef class Residuals:
         self.worker = worker
         self.x = x
         self.work = 0
-        self.sums = <double*>reserve(&self.arrays, n * (2 * sizeof(double) + 3 * sizeof(index)))
+        self.sums = <double*>reserve(&self.arrays, n * (2 * sizeof(double) + 4 * sizeof(index)))
         self.changes = self.sums + n
         self.changed_rows = <index*>(self.changes + n)
         self.changed_places = self.changed_rows + n
         self.columns = self.changed_places + n
+        self.moved_rows = self.columns + n
         return 0
 
     cdef void collect_changes(self, Subset moved, const double* before) noexcept nogil:
@@ -34,17 +47,19 @@ cdef class Residuals:
         cdef double* net = self.sums
         # The places of the rows that increased fill this from its start, and the others from its end.
         cdef index* by_sign = self.columns
-        cdef Py_ssize_t k, n_up = 0, last_down = moved.count
+        cdef Py_ssize_t k, n_rows = 0, n_up = 0, last_down = moved.count
         cdef double change = 0
         cdef bint ends_row
         cdef index v
         for k in range(moved.count):
             v = moved.members[k]
-            change = net[k] = change + (beta[v] - (before[k] if before else 0))
+            self.moved_rows[n_rows] = row[v]
+            change = net[n_rows] = change + (beta[v] - (before[k] if before else 0))
             ends_row = k + 1 == moved.count or row[moved.members[k + 1]] != row[v]
-            by_sign[n_up] = by_sign[last_down] = k
+            by_sign[n_up] = by_sign[last_down] = n_rows
             n_up += ends_row & (change > 0)
             last_down -= ends_row & (not change >= 0)
+            n_rows += ends_row
             change = 0 if ends_row else change
 
         # The signs are mixed so that partial sums stay small, and with them their rounding.
@@ -59,7 +74,7 @@ cdef class Residuals:
             up += takes_up
             down -= 1 - takes_up
             self.changed_places[k] = place
-            self.changed_rows[k] = row[moved.members[place]]
+            self.changed_rows[k] = self.moved_rows[place]
             self.changes[k] = net[place]
             balance += net[place]
 
@@ -68,7 +83,6 @@ cdef class Residuals:
             return 0
         cdef const index* row = self.x.row
         cdef index* columns = self.columns
-        cdef double* residual = self.x.residual
         cdef Py_ssize_t k, c = -1
         cdef index last = -1
         for k in range(onto.count):  # The variables of one row share a column.
@@ -76,28 +90,25 @@ cdef class Residuals:
             last = columns[c] = row[onto.members[k]]
         kernel.apply(self.worker, self.changed_rows, self.changes, self.n_changes, columns, c + 1, self.sums)
         self.work += kernel.apply_cost(self.n_changes, c + 1)
-        c = last = -1
+        self.subtract_sums(onto)
+        return 0
+
+    cdef void subtract_sums(self, Subset onto) noexcept nogil:
+        cdef const index* row = self.x.row
+        cdef double* residual = self.x.residual
+        cdef Py_ssize_t k, c = -1
+        cdef index last = -1
         for k in range(onto.count):
             c += row[onto.members[k]] != last
             last = row[onto.members[k]]
             residual[onto.members[k]] -= self.sums[c]
-        return 0
 
-    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix, Subset* others) except -1 nogil:
-        cdef void* rows[ROWS_IN_A_RUN]
-        cdef Py_ssize_t k, height, top = 0
-        memset(self.sums, 0, round_up(moved.count, PADDING) * sizeof(double))
-        while top < self.n_changes:
-            height = min(<Py_ssize_t>ROWS_IN_A_RUN, self.n_changes - top)
-            for k in range(height):
-                rows[k] = matrix[self.changed_places[top + k]]
-            add_rows(kernel.loops, rows, self.changes + top, height, moved.count, self.sums)
-            check_interrupt(self.worker)
-            top += height
-        for k in range(moved.count):
-            self.x.residual[moved.members[k]] -= self.sums[k]
-        if has_twins(self.x):
-            others.count = update_twins(self.x, moved, self.sums, others[0])
+    cdef int update_from_matrix(self, Kernel kernel, Subset moved, void** matrix) except -1 nogil:
+        cdef MatrixUpdate job = MatrixUpdate(<void*>self, kernel.loops, matrix, count_rows(self.x, moved))
+        cdef double cost = memory_cost(self.n_changes * STRIP * kernel.loops.itemsize)
+        memset(self.sums, 0, round_up(job.size, PADDING) * sizeof(double))
+        parallel_for(self.worker, sum_strips, &job, ceil_div(job.size, STRIP), cost)
+        self.subtract_sums(moved)
         return 0
 
     cdef void add_drift(self, Kernel kernel) noexcept nogil:
@@ -118,8 +129,7 @@ cdef class Residuals:
         for k in range(onto.count):
             self.x.residual[onto.members[k]] = self.x.target[onto.members[k]]
         self.collect_changes(everything, NULL)
-        cdef Subset nothing = Subset(NULL, 0)
-        return self.update_from_matrix(kernel, everything, matrix, &nothing) if matrix else self.update(kernel, onto)
+        return self.update_from_matrix(kernel, everything, matrix) if matrix else self.update(kernel, onto)
 
     cdef int reset(self, Kernel kernel, Subset everything, void** matrix=NULL) except -1 nogil:
         self.recompute(kernel, everything, everything, matrix)
@@ -139,16 +149,17 @@ cdef class Residuals:
         self.drift.float32_squares *= factor * factor
 
 
-cdef Py_ssize_t update_twins(Variables* x, Subset moved, const double* sums, Subset others) noexcept nogil:
-    cdef Py_ssize_t k, place = 0, n_left = 0
-    cdef index v
-    for k in range(others.count):
-        v = others.members[k]
-        while place < moved.count - 1 and x.row[moved.members[place]] < x.row[v]:
-            place += 1
-        if x.row[moved.members[place]] == x.row[v]:
-            x.residual[v] -= sums[place]
-        else:
-            others.members[n_left] = v
-            n_left += 1
-    return n_left
+cdef int sum_strips(void* context, Worker* worker, Py_ssize_t first, Py_ssize_t stop) except -1 nogil:
+    cdef const MatrixUpdate* job = <MatrixUpdate*>context
+    cdef const index* places = (<Residuals>job.residuals).changed_places
+    cdef const double* changes = (<Residuals>job.residuals).changes
+    cdef Py_ssize_t left = first * STRIP, width = min(stop * STRIP, job.size) - left
+    cdef Py_ssize_t k, height, top = 0, n_changes = (<Residuals>job.residuals).n_changes
+    cdef void* rows[ROWS_IN_A_RUN]
+    while top < n_changes:
+        height = min(<Py_ssize_t>ROWS_IN_A_RUN, n_changes - top)
+        for k in range(height):
+            rows[k] = <char*>job.matrix[places[top + k]] + left * job.loops.itemsize
+        add_rows(job.loops, rows, changes + top, height, width, (<Residuals>job.residuals).sums + left)
+        top += height
+    return 0

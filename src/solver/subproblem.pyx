@@ -37,7 +37,8 @@ cdef class Subproblem:
             residual[k] = x.residual[v] - middle[group[k]]
 
         cdef WorkingSet problem = WorkingSet(
-            size, stride, x.n_groups, self.matrix.rows, residual, low, high, group, beta, relaxation, work
+            self.matrix.size, stride, x.n_groups, self.matrix.rows, self.matrix.first,
+            residual, low, high, group, beta, relaxation, work,
         )
         cdef int64_t updates = self.matrix.loops.smo(&problem, goal, limit)
         for k in range(size):

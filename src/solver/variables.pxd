@@ -71,6 +71,8 @@ cdef inline void update_state(Variables* x, Py_ssize_t v) noexcept nogil:
 
 cdef double objective(const Variables* x) noexcept nogil
 
+cdef Py_ssize_t count_rows(const Variables* x, Subset among) noexcept nogil
+
 cdef Extremes find_extremes(const Variables* x, Subset among) noexcept nogil
 
 # Return the middle of a group's interval, or its one finite end.

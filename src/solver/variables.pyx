@@ -13,6 +13,13 @@ cdef double objective(const Variables* x) noexcept nogil:
     return total
 
 
+cdef Py_ssize_t count_rows(const Variables* x, Subset among) noexcept nogil:
+    cdef Py_ssize_t k, count = among.count
+    for k in range(1, among.count if has_twins(x) else 0):
+        count -= x.row[among.members[k]] == x.row[among.members[k - 1]]
+    return count
+
+
 cdef Extremes find_extremes(const Variables* x, Subset among) noexcept nogil:
     cdef Extremes extremes
     cdef double max_up, min_low

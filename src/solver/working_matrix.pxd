@@ -18,13 +18,13 @@ cdef class WorkingMatrix:
     cdef Py_ssize_t room  # It can grow to this size with the same stride.
     cdef void** rows  # They fill the first `size` strides of `values`, in any order.
     cdef index* members  # Each row and column stands for this row of the kernel.
+    cdef index* first  # The chosen variables first[k]:first[k + 1] stand on member k.
 
-    # Return the most variables that a working set may have.
+    # Return the most rows on which a working set may stand.
     cdef double largest_size(self, Kernel kernel) noexcept nogil
 
     # Become the matrix of these variables, and return the cost.
     cdef double load(self, Worker* worker, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil
     cdef int compute(self, Worker* worker, Kernel kernel, Py_ssize_t most_rows) except -1 nogil
-    cdef int compute_distinct(self, Worker* worker, Kernel kernel) except -1 nogil
     cdef int update(self, Worker* worker, Kernel kernel, void** old_rows, const index* old_place) except -1 nogil
     cdef void give_back(self) noexcept nogil

@@ -3,12 +3,13 @@ from libc.string cimport memcpy, memset
 
 from ..runtime.buffer cimport ceil_div, release, reserve, round_up
 from ..runtime.costs cimport gather_cost, memory_cost
-from ..runtime.thread_pool cimport TILE_VALUES, check_interrupt, parallel_for
+from ..runtime.thread_pool cimport TILE_VALUES, parallel_for
 from ..simd.loops cimport PADDING
+from .variables cimport has_twins
 
 
 cdef enum:
-    LISTS = 4  # A table has the rows, and so many lists of indices: the members and three for scratch.
+    LISTS = 5  # A table has the rows, and so many lists of indices: `first`, the members and three for scratch.
 
 
 cdef class WorkingMatrix:
@@ -24,36 +25,41 @@ cdef class WorkingMatrix:
         return sqrt(self.budget.largest / kernel.loops.itemsize) - 3 * PADDING
 
     cdef double load(self, Worker* worker, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil:
-        cdef Py_ssize_t k, old = 0, n_kept = 0, size = chosen.count, length = round_up(size, PADDING)
+        cdef Py_ssize_t k, old = 0, n_kept = 0, size = 0, length = round_up(chosen.count + 1, PADDING)
         cdef Py_ssize_t old_size = self.size if kernel.loops == self.loops else 0
         cdef const index* old_members = self.members
         cdef void** old_rows = self.rows
         cdef void** rows = <void**>reserve(&self.tables[1], length * (sizeof(void*) + LISTS * sizeof(index)))
-        cdef index* members = <index*>(rows + length)
+        cdef index* first = <index*>(rows + length)
+        cdef index* members = first + length
         cdef index* old_place = members + length
+        for k in range(chosen.count):
+            members[size], first[size] = x.row[chosen.members[k]], k
+            size += k == 0 or members[size] != members[size - 1]
+        first[size] = chosen.count
         for k in range(size):
-            members[k] = x.row[chosen.members[k]]
             while old < old_size and old_members[old] < members[k]:
                 old += 1
             old_place[k] = old if old < old_size and old_members[old] == members[k] else -1
             old += old_place[k] >= 0
             n_kept += old_place[k] >= 0
+        self.tables[0], self.tables[1] = self.tables[1], self.tables[0]
+        self.rows, self.first, self.members, self.size, self.loops = rows, first, members, size, kernel.loops
         if n_kept == size == old_size:
+            memcpy(rows, old_rows, size * sizeof(void*))
             return 0
 
-        self.tables[0], self.tables[1] = self.tables[1], self.tables[0]
-        self.rows, self.members, self.size, self.loops = rows, members, size, kernel.loops
         cdef double moving = memory_cost(kernel.loops.itemsize)
         cdef double afresh = (kernel.value_cost + moving) * size * size / 2
         cdef double keeping = (kernel.value_cost * (size - n_kept) + (gather_cost(1) + moving) * n_kept) * size
         if self.keeps_values and kernel.is_symmetric and n_kept and keeping < afresh and size <= self.room:
             self.update(worker, kernel, old_rows, old_place)
             return keeping
-        self.compute(worker, kernel, x.count)
+        self.compute(worker, kernel, x.count >> has_twins(x))
         return afresh
 
     cdef int compute(self, Worker* worker, Kernel kernel, Py_ssize_t most_rows) except -1 nogil:
-        cdef Py_ssize_t k, size = self.size, n_distinct = 1, itemsize = kernel.loops.itemsize
+        cdef Py_ssize_t k, size = self.size, itemsize = kernel.loops.itemsize
         self.room = max(size, min(most_rows, <Py_ssize_t>self.largest_size(kernel)) if self.keeps_values else 0)
         # The stride is an odd multiple of a cache line, so that rows share no cache sets.
         self.stride = round_up(self.room, 2 * PADDING) + PADDING
@@ -62,25 +68,7 @@ cdef class WorkingMatrix:
             self.budget.acquire(worker, &self.values, max(n_bytes, min(3 * n_bytes, self.budget.largest)))
         for k in range(size):
             self.rows[k] = <char*>self.values.data + k * self.stride * itemsize
-            n_distinct += k > 0 and self.members[k] != self.members[k - 1]
-        if kernel.value_cost * (size * size - n_distinct * n_distinct) / 2 > gather_cost(size * size) / 4:
-            return self.compute_distinct(worker, kernel)
         return kernel.submatrix(worker, self.members, size, self.members, size, self.values.data, self.stride)
-
-    cdef int compute_distinct(self, Worker* worker, Kernel kernel) except -1 nogil:
-        """Where variables share rows, compute each value once, and then spread the matrix out in place."""
-        cdef Py_ssize_t k, count = 0, length = round_up(self.size, PADDING)
-        cdef index* distinct = self.members + length
-        cdef index* place = <index*>memset(distinct + length, 0, length * sizeof(index))  # The padding must be finite.
-        for k in range(self.size):
-            count += k == 0 or self.members[k] != self.members[k - 1]
-            distinct[count - 1] = self.members[k]
-            place[k] = count - 1
-        kernel.submatrix(worker, distinct, count, distinct, count, self.values.data, self.stride)
-        for k in range(self.size - 1, -1, -1):
-            check_interrupt(worker)
-            gather_row(worker, self.loops, self.rows[place[k]], count, place, length, self.rows[k])
-        return 0
 
     cdef int update(self, Worker* worker, Kernel kernel, void** old_rows, const index* old_place) except -1 nogil:
         """Compute the new members' rows. Then rearrange each kept row, and fill its gaps from those."""
@@ -139,22 +127,13 @@ cdef int rearrange_rows(void* context, Worker* worker, Py_ssize_t first, Py_ssiz
     """A band of kept rows reads whole cache lines of the new ones."""
     cdef const Rearranging* job = <Rearranging*>context
     cdef Py_ssize_t band, k, top, bottom
-    cdef void* row
+    cdef size_t n_bytes = job.old_size * job.loops.itemsize
+    cdef void* copy = reserve(&worker.scratch[<int>TILE_VALUES], n_bytes)
     for band in range(first, stop):
         top = band * PADDING
         bottom = min(top + PADDING, job.n_kept)
         for k in range(top, bottom):
-            row = job.rows[job.places[k]]
-            gather_row(worker, job.loops, row, job.old_size, job.source, job.length, row)
+            memcpy(copy, job.rows[job.places[k]], n_bytes)
+            job.loops.gather(&copy, 1, job.source, 0, job.length, job.rows[job.places[k]], 0)
         job.loops.reflect(job.rows, job.places + top, bottom - top, job.places + job.n_kept, job.n_new)
-    return 0
-
-
-cdef int gather_row(
-    Worker* worker, const Loops* loops, void* row, Py_ssize_t size, const index* picks, Py_ssize_t count, void* out
-) except -1 nogil:
-    """Set out = row[picks]. The two may be one array."""
-    cdef size_t n_bytes = size * loops.itemsize
-    cdef void* copy = memcpy(reserve(&worker.scratch[<int>TILE_VALUES], n_bytes), row, n_bytes)
-    loops.gather(&copy, 1, picks, 0, count, out, 0)
     return 0

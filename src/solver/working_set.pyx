@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from .variables cimport CAN_DECREASE, CAN_INCREASE, FREE, JUST_ADDED, SECOND_GROUP, multiplier
+from .variables cimport CAN_DECREASE, CAN_INCREASE, FREE, JUST_ADDED, SECOND_GROUP, has_twins, multiplier
 
 
 cdef enum:
@@ -26,7 +26,8 @@ cdef Subset select_working_set(
     cdef index table[KEPT + 1][BINS]  # It first has the number in each bin, and then the share of them to take.
     cdef index credit[KEPT + 1]
     cdef Py_ssize_t k, count = 0, unsolved_groups = 0
-    cdef index v, key, taken, n_kept = <index>(FREE_SHARE * size)
+    cdef index v, key, taken, was_taken = 0, n_kept = <index>(FREE_SHARE * size)
+    cdef bint twins = has_twins(x)
 
     if keeps_free and extremes.n_free <= KEPT_SHARE * size:
         n_kept = extremes.n_free
@@ -49,8 +50,13 @@ cdef Subset select_working_set(
         taken = credit[key // BINS] >= ONE
         credit[key // BINS] &= ONE - 1
         x.state[v] = x.state[v] & ~JUST_ADDED | JUST_ADDED * (taken & (key < KEPT * BINS))
+        if twins and k and x.row[v] == x.row[among.members[k - 1]] and (taken | was_taken):
+            out[count - was_taken] = among.members[k - 1]
+            count += 1 - was_taken
+            taken = True
         out[count] = v
         count += taken
+        was_taken = taken
     return Subset(out, count)
 
 

@@ -33,7 +33,7 @@ endforeach
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   c_args += '-msse4.2'
-  instruction_sets += {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mfma']}
+  instruction_sets += {'avx2': ['-mavx2', '-mfma'], 'avx512': ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma']}
 endif
 foreach name, flags : instruction_sets
   modules += {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.kernels.conversions import renumber, to_float32, to_sparse
+from .._core.kernels.conversions import renumber, to_float32, to_int16, to_sparse
 from .._core.kernels.points import Points
 from .._core.runtime.thread_pool import ThreadPool
 from .._utils.arrays import dense
@@ -16,6 +16,7 @@ SMALL = 2**15  # Data with up to so many cells are stored dense, and are moved o
 SPARSE_BELOW = 0.3  # At this share of nonzeros, sparse and dense tiles take equally long.
 COMMON = 0.04  # A feature that is in this share of the rows is faster as a dense line than as a list.
 FEW_FEATURES = 128  # The lines of so many features fit the first-level cache, so all of them count as common.
+INT16_PAYS_FROM = 48  # With fewer features, the products are too small a part of a kernel value.
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class Layout:
     sparse: bool = False
     origin: Origin | None = None
     float32_origin: Floats | None = None  # Dense points are moved on by this much when they are rounded.
+    spacing: float = 0  # Unless this is zero, they then seem to be its multiples, as pixels and counts are.
     numbering: "Numbering | None" = None  # The first sparse points that are stored decide it.
 
     @classmethod
@@ -50,7 +52,8 @@ class Layout:
         middle = np.sort(sample, axis=0)[len(sample) // 2] if centre else far_point
         if cells > SMALL and np.count_nonzero(sample != middle) < SPARSE_BELOW * sample.size:
             return cls(True, Origin.at(middle))
-        return cls(False, origin, middle - far_point)
+        spacing = _spacing_of(sample - middle) if cells > SMALL and X.shape[1] >= INT16_PAYS_FROM else 0
+        return cls(False, origin, middle - far_point, spacing)
 
     def points(self, X: Data, rows: Integers, pool: ThreadPool) -> Points:
         """Return these rows of X as float64 points. Where possible they are X's own memory."""
@@ -86,9 +89,24 @@ class Layout:
             return Points(points.values, None, points.start, points.stop, points.n_features)
         return to_float32(points, origin, pool)
 
+    def in_int16(self, points: Points, pool: ThreadPool) -> Points | None:
+        """Return the points for faster dot products than in float32, if they all lie on the grid."""
+        if not self.spacing or self.float32_origin is None:
+            return None
+        return to_int16(points, self.float32_origin, self.spacing, pool)
+
     def _sparse_points(self, values: Floats, features: Integers, start: Integers, stop: Integers, width: int) -> Points:
         self.numbering = self.numbering or Numbering(features, len(start), width)
         return self.numbering.points(dense(values), features, start, stop)
+
+
+def _spacing_of(sample: Floats) -> float:
+    """Return the least size among the values if the others are about its multiples, and otherwise zero."""
+    sizes = abs(sample[sample != 0])
+    if len(sizes) == 0 or not sizes.max() / 2**15 < sizes.min():
+        return 0
+    spacing = sizes.max() / round(sizes.max() / sizes.min())  # The largest value has the most digits of it.
+    return spacing if abs(sizes / spacing - (sizes / spacing).round()).max() < 0.01 else 0
 
 
 class Numbering:

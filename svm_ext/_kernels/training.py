@@ -12,7 +12,7 @@ from .._core.runtime.thread_pool import ThreadPool
 from .._utils.types import Data, Floats, Integers
 from .layout import Layout
 from .origin import Origin
-from .spec import FLOAT32_RANGE, KernelSpec
+from .spec import FLOAT32_RANGE, OF_PRODUCTS, KernelSpec
 from .user import callable_kernel, matrix_kernel
 
 
@@ -50,7 +50,7 @@ def training_kernels(
     if not (with_float32 and is_in_range) or spec.loses_short_rows(points, pool):
         return Kernels(exact, origin=layout.origin)
 
-    points = layout.in_float32(points, pool)
+    points = (spec.kind in OF_PRODUCTS and layout.in_int16(points, pool)) or layout.in_float32(points, pool)
     points.measure(spec.kind, pool)
     errors = Float32Errors(spec, points, pool)
     return Kernels(exact, _among(spec, points, errors.magnitude), errors, layout.origin)

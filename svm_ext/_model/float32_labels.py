@@ -10,7 +10,7 @@ from .._core.prediction.pairs import sum_by_function
 from .._core.prediction.readouts import SureWinners
 from .._core.runtime.thread_pool import ThreadPool
 from .._kernels.layout import Layout
-from .._kernels.spec import FLOAT32_RANGE, WITH_GAMMA, KernelSpec
+from .._kernels.spec import FLOAT32_RANGE, OF_PRODUCTS, WITH_GAMMA, KernelSpec
 from .._utils.types import Floats, Integers
 
 FLOAT32 = np.finfo(np.float32)
@@ -22,7 +22,9 @@ class Float32Labels:
         self, spec: KernelSpec, layout: Layout, points: Points, coefficients: Floats, sizes: Integers, pool: ThreadPool
     ) -> None:
         self.spec, self.layout, self.n_classes = spec, layout, len(sizes)
-        self.points = self._rounded(points, pool)
+        self.points = self._measured(layout.in_float32(points, pool), pool)
+        on_grid = layout.in_int16(points, pool) if spec.kind in OF_PRODUCTS else None
+        self.on_grid = on_grid and self._measured(on_grid, pool)  # The bounds for float32 cover these too.
         magnitude, self.balance = float32_bounds(spec, self.points)
         has_usual_gamma = spec.kind not in WITH_GAMMA or 1 / FLOAT32_RANGE**2 < spec.gamma < FLOAT32_RANGE**2
         self.is_useful = has_usual_gamma and self._is_in_range(points, self.points, magnitude, pool)
@@ -34,16 +36,16 @@ class Float32Labels:
 
     def winners(self, expansion: Expansion, exact: Points, pool: ThreadPool) -> Integers:
         """Return each query's class, or -1. With two classes, 0 is the one for which the function is positive."""
-        queries = self._rounded(exact, pool)
+        on_grid = self.on_grid and self.layout.in_int16(exact, pool)
+        queries = self._measured(on_grid or self.layout.in_float32(exact, pool), pool)
         magnitude, _ = float32_bounds(self.spec, queries, self.balance)
         if not self._is_in_range(exact, queries, magnitude, pool):
             return np.full(queries.count, -1)
-        kernel = FormulaKernel(self.spec, self.points, queries)
+        kernel = FormulaKernel(self.spec, (on_grid and self.on_grid) or self.points, queries)
         readout = SureWinners(self.n_classes, self.error, magnitude)
         return expansion.evaluate(kernel, np.arange(queries.count), readout, pool)
 
-    def _rounded(self, points: Points, pool: ThreadPool) -> Points:
-        points = self.layout.in_float32(points, pool)
+    def _measured(self, points: Points, pool: ThreadPool) -> Points:
         points.measure(self.spec.kind, pool)
         return points
 

@@ -26,6 +26,7 @@ class Points:
         n_features: int,
         n_common: int = 0,
         widened: bool = False,
+        spacing: float = 0,
     ) -> None: ...
 
     # The kind must be a built-in kernel's name. The type is that of `KernelSpec.kind`.
