@@ -4,12 +4,17 @@ If it `is_whole`, each block runs on through all later classes. That is the uppe
 computed again.
 """
 
-from ..runtime.buffer cimport round_up
-from ..runtime.thread_pool cimport ThreadPool, Worker, check_interrupt, parallel_for
+from ..runtime.buffer cimport reserve, round_up
+from ..runtime.platform cimport prefetch
+from ..runtime.thread_pool cimport PANEL_VALUES, ThreadPool, Worker, check_interrupt, parallel_for
 from ..simd.loops cimport PADDING, Matrix, Panel, index
 from .kernel cimport Kernel, KernelWrapper, Request, clear_padding
 
 import numpy as np
+
+
+cdef enum:
+    ROWS_AHEAD = 4  # The stored rows lie far apart, so the processor is told of them this early.
 
 
 cdef class BlockKernel(KernelWrapper):
@@ -38,35 +43,34 @@ cdef class BlockKernel(KernelWrapper):
     cdef Matrix block(self, index own) noexcept nogil:
         return Matrix(&self.blocks[self.offset[own]], round_up(self.width(own), PADDING))
 
-    cdef char* stored_row(self, index row) noexcept nogil:
-        """Return where the row has its value for the first row of its class."""
+    cdef const float* stored_row(self, index row) noexcept nogil:
+        """Return a row, to be indexed by column. It has no values left of its class's block."""
         cdef Matrix block = self.block(self.label[row])
-        return <char*>block.values + (row - self.first[self.label[row]]) * block.stride * self.loops.itemsize
+        cdef index first = self.first[self.label[row]]
+        return <float*>block.values + (row - first) * block.stride - first
 
     cdef int open(self, Worker* worker, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
-        if self.is_whole:
-            return Kernel.open(self, worker, columns, count, panel)
-        return self.source.open(worker, columns, count, panel)
+        if not self.is_whole:
+            return self.source.open(worker, columns, count, panel)
+        panel.values = reserve(&worker.scratch[<int>PANEL_VALUES], count * sizeof(float*))
+        for c in range(count):
+            (<const float**>panel.values)[c] = self.stored_row(columns[c])
+        return Kernel.open(self, worker, columns, count, panel)
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         if not self.is_whole:
             return self.source.fill(rows, count, panel, out)
         cdef const index* columns = panel.members
+        cdef const float** transposed = <const float**>panel.values
         cdef const float* stored
         cdef Py_ssize_t r, c
-        cdef index first
-        for c in range(panel.count):  # The values left of a row's own block are those of the transpose.
-            first = self.first[self.label[columns[c]]]
-            stored = <const float*>self.stored_row(columns[c])
-            for r in range(count):
-                if self.label[rows[r]] > self.label[columns[c]]:
-                    (<float*>out[r])[c] = stored[rows[r] - first]
+        cdef index row
         for r in range(count):
-            first = self.first[self.label[rows[r]]]
-            stored = <const float*>self.stored_row(rows[r])
+            if r + ROWS_AHEAD < count:
+                prefetch_span(self.stored_row(rows[r + ROWS_AHEAD]), rows[r + ROWS_AHEAD], columns, panel.count)
+            row, stored = rows[r], self.stored_row(rows[r])
             for c in range(panel.count):
-                if columns[c] >= first:
-                    (<float*>out[r])[c] = stored[columns[c] - first]
+                (<float*>out[r])[c] = transposed[c][row] if columns[c] < row else stored[columns[c]]
             clear_padding(self, out[r], panel.count)
         return 0
 
@@ -91,12 +95,19 @@ cdef class BlockKernel(KernelWrapper):
         if not self.is_whole:
             self.source.submatrix(worker, rows, split, rows + split, size - split, out + split * itemsize, stride)
         for r in range(size):
-            stored, stop = self.stored_row(rows[r]), split if r < split and not self.is_whole else size
-            self.loops.gather(
-                &stored, 1, rows + r, self.first[self.label[rows[r]]], stop - r, out + r * (stride + 1) * itemsize, 0
-            )
+            if r + ROWS_AHEAD < split and self.is_whole:
+                prefetch_span(self.stored_row(rows[r + ROWS_AHEAD]), 0, rows + split, size - split)
+            stored, stop = <void*>self.stored_row(rows[r]), split if r < split and not self.is_whole else size
+            self.loops.gather(&stored, 1, rows + r, 0, stop - r, out + r * (stride + 1) * itemsize, 0)
             clear_padding(self, out + r * stride * itemsize, size)
         return check_interrupt(worker)
+
+
+cdef inline void prefetch_span(const float* row, index least, const index* columns, Py_ssize_t count) noexcept nogil:
+    cdef index column = max(least, columns[0])
+    while column < columns[count - 1] + PADDING and column < columns[0] + PADDING * count:
+        prefetch(row + column)
+        column += PADDING
 
 
 def block_bytes(Kernel kernel, sizes, bint is_whole):
