@@ -15,7 +15,8 @@ foreach layer : layers.keys()
 endforeach
 caches = ['__pycache__']
 foreach package : [
-  '_core', '_diagnose', '_estimators', '_io', '_kernels', '_linear', '_model', '_search', '_training', '_utils',
+  '_cluster', '_core', '_diagnose', '_estimators', '_io', '_kernels', '_linear', '_model', '_search', '_training',
+  '_utils',
 ]
   caches += package / '__pycache__'
 endforeach

@@ -9,6 +9,7 @@ if util.find_spec("svm_ext._core.simd.loops") is None:
         "`pip install .`, and then run Python from another directory."
     )
 
+from ._cluster import fit_on_dask
 from ._config import show_config
 from ._diagnose import Diagnosis, diagnose
 from ._estimators.classifiers import SVC, NuSVC, max_feasible_nu
@@ -33,6 +34,7 @@ __all__ = [
     "OneClassSVM",
     "SVMGridSearchCV",
     "diagnose",
+    "fit_on_dask",
     "l1_min_c",
     "load_libsvm",
     "max_feasible_nu",

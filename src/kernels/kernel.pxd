@@ -66,6 +66,11 @@ cdef class KernelWrapper(Kernel):
 # Return `count` pointers to the rows of a tile in the worker's scratch memory.
 cdef void** scratch_tile(Worker* worker, Kernel kernel, Py_ssize_t count, Py_ssize_t width) except NULL nogil
 
+# Serve the columns left:left + width of a request.
+cdef int compute_tile(
+    Kernel kernel, Worker* worker, const Request* request, Py_ssize_t left, Py_ssize_t width
+) except -1 nogil
+
 # Add coefficients @ rows to the sums, in an order that is the same wherever the rows come from.
 cdef void add_rows(
     const Loops* loops, void** rows, const double* coefficients, Py_ssize_t count, Py_ssize_t width, double* sums

@@ -126,9 +126,10 @@ cdef void cholesky_solve(Triangle factor, double* x) noexcept nogil:
     cdef const double* row
     cdef Py_ssize_t i
     for i in range(factor.size):
-        row = entry_at(factor, i, i)
-        x[i] /= row[0]
-        loops.axpy(-x[i], row + 1, x + i + 1, factor.size - i - 1)
+        if x[i]:
+            row = entry_at(factor, i, i)
+            x[i] /= row[0]
+            loops.axpy(-x[i], row + 1, x + i + 1, factor.size - i - 1)
     for i in range(factor.size - 1, -1, -1):
         row = entry_at(factor, i, i)
         x[i] = (x[i] - loops.dot(row + 1, x + i + 1, factor.size - i - 1)) / row[0]

@@ -6,7 +6,8 @@ from .programme cimport Programme
 
 
 # Descend until the duality gap or the largest violation of the optimality conditions seems to be within its
-# goal, or until the programme's cost reaches the limit. Subspace steps take their memory from `factors`.
+# goal, or until the programme's cost reaches the limit, or time is up. Subspace steps take their
+# memory from `factors`.
 cdef int descend(
     Worker* worker, Programme* programme, MemoryBudget factors, double gap_goal, double violation_goal,
     double cost_limit,

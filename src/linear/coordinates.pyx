@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from ..runtime.costs cimport coordinate_cost
 from ..runtime.platform cimport prefetch
-from ..runtime.thread_pool cimport check_interrupt
+from ..runtime.thread_pool cimport check_interrupt, is_overdue
 from ..simd.loops cimport index
 from .design cimport Design, add_row, row_times
 from .loss cimport clip, dual_bound, dual_ridge, row_gap, shortfall
@@ -30,6 +30,8 @@ cdef int descend(
     cdef Epoch epoch = Epoch(INFINITY, INFINITY, programme.count, 0)
     cdef double cost
     while epoch.gap > gap_goal and epoch.violation > violation_goal and programme.cost < cost_limit:
+        if epoch.gap < INFINITY and is_overdue(worker):
+            break
         cost = (1 + epoch.n_active) * coordinate_cost(programme.z.mean_length)
         run_epoch(worker, programme, &epoch)
         programme.credit += cost

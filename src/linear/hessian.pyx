@@ -4,7 +4,7 @@ from libc.string cimport memcpy, memset
 
 from ..linalg.cholesky cimport Triangle, cholesky_solve, entry_at, ridged_cholesky
 from ..linalg.products cimport gram, gram_bytes, gram_row_cost
-from ..runtime.buffer cimport Buffer, carve, round_up
+from ..runtime.buffer cimport Buffer, carve, vector_bytes
 from ..runtime.costs cimport cholesky_cost, row_product_cost
 from ..simd.loops cimport loops_for
 from .design cimport rows_of, stored_feature, stored_value, times, transposed_times
@@ -51,10 +51,6 @@ cdef double solve(
     finally:
         factors.give_back(&buffer)
     return cost + factoring
-
-
-cdef inline size_t vector_bytes(Py_ssize_t length) noexcept nogil:
-    return round_up(length * sizeof(double), 64)
 
 
 cdef struct Factoring:

@@ -4,6 +4,7 @@ from libc.string cimport memcpy, memset
 
 from ..runtime.buffer cimport release
 from ..runtime.costs cimport THREAD_COST, coordinate_cost, row_product_cost, scan_cost
+from ..runtime.thread_pool cimport is_overdue
 from .design cimport DesignMatrix
 from .dual_descent cimport dual_step, start_dual
 from .duality_gap cimport complete, measure
@@ -23,6 +24,7 @@ cdef double REDUCTION = 0.02  # A descent on one working set reduces its gap to 
 cdef double FEW_EPOCHS = 10  # Coordinate descent is never done in fewer.
 cdef double SQUARED_STEPS = 8, KINKED_STEPS = 25  # Newton's method takes about so many, by the kind of loss.
 cdef int MOST_IDLE = 20
+cdef int LEAST_STEPS = 3  # Even after the time limit a problem gets so many, so that it has a usable solution.
 
 
 cdef class LinearSolver:
@@ -92,6 +94,7 @@ cdef class LinearSolver:
             return 0
         cdef double goal = self.goal(&certificate)
         cdef bint is_last = self.n_steps >= self.max_iter or self.n_idle >= MOST_IDLE or not isfinite(goal)
+        is_last |= self.n_steps >= LEAST_STEPS and is_overdue(worker)
         if has_stepped and not is_last and adapt_smoothing(p, length, certificate.row_gap, goal / 2):
             certificate = measure(p)
         if p.method != DUAL_DESCENT or certificate.row_gap <= max(goal, self.tol * certificate.primal) or is_last:

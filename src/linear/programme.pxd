@@ -18,6 +18,7 @@ cdef struct Coordinate:
     double beta
     double norm  # This is the squared norm of its row.
     index row
+    index variable  # The methods only carry this along, for a caller with several variables on a row.
 
 
 cdef struct Programme:

@@ -56,7 +56,7 @@ cdef int solve_model(
     cdef Py_ssize_t j, k
     for k in range(chosen.count):
         j = chosen.features[k]
-        p.programme.coordinates[k] = Coordinate(RowLoss(pull[j] - 1, pull[j] + 1, INFINITY), p.w[j], norms[k], k)
+        p.programme.coordinates[k] = Coordinate(RowLoss(pull[j] - 1, pull[j] + 1, INFINITY), p.w[j], norms[k], k, k)
     p.programme.z = z
     p.programme.count = chosen.count
     p.programme.is_squared = False

@@ -36,6 +36,15 @@ cdef inline void* carve(char** cursor, size_t size) noexcept nogil:
     return start
 
 
+cdef inline Py_ssize_t vector_bytes(Py_ssize_t count) noexcept nogil:
+    """Return the size of so many doubles, with the padding that the vector loops may write."""
+    return round_up(count, 16) * sizeof(double)
+
+
+cdef inline double* carve_vector(char** cursor, Py_ssize_t count) noexcept nogil:
+    return <double*>carve(cursor, vector_bytes(count))
+
+
 ctypedef fused element:
     unsigned char
     int32_t

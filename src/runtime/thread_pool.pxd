@@ -41,7 +41,7 @@ cdef class ThreadPool:
     cdef readonly int size
     cdef object count_threads, error
     cdef bint has_started
-    cdef double cost_so_far, next_poll
+    cdef double cost_so_far, next_poll, deadline
     cdef PyThread_type_lock lock  # It guards the list of `loops`.
     cdef Loop* loops
     cdef Py_ssize_t n_loops, n_running, stopping  # These three are atomic.
@@ -62,3 +62,6 @@ cdef int parallel_for(
 
 # Raise if the user has pressed Ctrl-C or another worker has failed. Long loops call this often.
 cdef int check_interrupt(Worker* worker) except -1 nogil
+
+# Return whether the call's time limit has passed. Solvers then finish with what they have.
+cdef bint is_overdue(Worker* worker) noexcept nogil

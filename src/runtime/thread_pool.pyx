@@ -7,6 +7,7 @@ from cpython.pythread cimport (
     PyThread_free_lock,
     PyThread_release_lock,
 )
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from .buffer cimport release
@@ -29,6 +30,7 @@ cdef class ThreadPool:
     def __cinit__(self, count_threads):
         self.count_threads = count_threads
         self.size = 1
+        self.deadline = INFINITY
         self.caller.pool = <void*>self
         self.caller.is_caller = True
         self.next_poll = clock_seconds() + POLL_SECONDS
@@ -53,6 +55,20 @@ cdef class ThreadPool:
         release_scratch(&self.caller)
         if kind is Cancelled:
             raise self.error from None
+
+    @property
+    def seconds_left(self):
+        """The time until the solvers must stop, which is infinite unless it has been set."""
+        return self.deadline - clock_seconds()
+
+    @seconds_left.setter
+    def seconds_left(self, double seconds):
+        self.deadline = clock_seconds() + seconds
+
+    def cancel(self, error):
+        """From any thread, make the work in this pool end soon with this error."""
+        self.error = error
+        atomic_add(&self.stopping, 1)
 
     def _run_worker(self):
         """Serve the pool until it stops. A thread that arrives after that finds nothing to do."""
@@ -209,3 +225,7 @@ cdef int check_interrupt(Worker* worker) except -1 nogil:
             PyErr_CheckSignals()
         (<ThreadPool>worker.pool).next_poll = clock_seconds() + POLL_SECONDS
     return 0
+
+
+cdef bint is_overdue(Worker* worker) noexcept nogil:
+    return (<ThreadPool>worker.pool).deadline < INFINITY and clock_seconds() > (<ThreadPool>worker.pool).deadline

@@ -3,6 +3,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from ..simd.loops cimport index
+from .decomposition cimport SMALLEST_WORKING_SET
 from .variables cimport CAN_DECREASE, CAN_INCREASE, VERIFIED, Variables, find_extremes, with_flag
 
 # The worst-case band is used if the residuals inside it cost at most this share of the descent.
@@ -70,6 +71,7 @@ cdef class Certificate:
                 observed = max(observed, self.verify(doubtful))
             elif goes_on:
                 verified = with_flag(x, VERIFIED, self.descent.members_top)
+                self.descent.size_limit = SMALLEST_WORKING_SET  # Often a few updates are all that is missing.
                 self.descent.descend_on_part(self.exact, kernel, verified, self.descent.everything, INFINITY)
                 self.descent.rule.measure()
                 band = self.worst_case_band() if is_bounded else self.estimated_band()
@@ -115,7 +117,7 @@ cdef class Certificate:
         """A descent that has only paused, far from its goal, needs no proof."""
         cdef const Variables* x = self.descent.x
         cdef Py_ssize_t v, n_support = 0
-        if self.descent.is_paused() and extremes.gap > 2 * self.descent.rule.tol(extremes):
+        if (self.descent.is_paused() or self.descent.is_out_of_time()) and extremes.gap > 2 * self.descent.rule.tol(extremes):
             return False
         for v in range(x.count):
             n_support += x.beta[v] != 0

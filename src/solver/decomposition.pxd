@@ -1,8 +1,8 @@
 """The decomposition method: solve one working set after another, and shrink the active set.
 
-Each round selects a working set, runs SMO on its own kernel matrix, and then updates the residuals
-of the active variables. Shrinking is recursion. Variables that have settled at a bound are left out
-of an inner descent, and receive its net change afterwards.
+Each round selects a working set, solves it on its own kernel matrix by SMO or by the active-set
+method, and then updates the residuals of the active variables. Shrinking is recursion. Variables that
+have settled at a bound are left out of an inner descent, and receive its net change afterwards.
 """
 
 from libc.stdint cimport int64_t
@@ -12,6 +12,8 @@ from ..runtime.buffer cimport Buffer
 from ..runtime.progress cimport Progress
 from ..runtime.thread_pool cimport Worker
 from ..simd.loops cimport index
+from .active_set cimport ActiveSetMethod
+from .method_choice cimport MethodChoice
 from .residuals cimport Residuals
 from .stopping cimport StoppingRule
 from .subproblem cimport Subproblem
@@ -20,7 +22,7 @@ from .variables cimport Extremes, Subset, Variables
 
 cdef enum:
     SMALLEST_WORKING_SET = 192
-    # A problem of up to this size is solved by plain SMO in float64, whatever its kernel and storage.
+    # A problem of up to this size is solved whole in float64, whatever its kernel and storage.
     TINY_PROBLEM = 160
 
 
@@ -37,6 +39,8 @@ cdef class Decomposition:
     cdef Residuals residuals
     cdef StoppingRule rule
     cdef Subproblem subproblem
+    cdef ActiveSetMethod active_set
+    cdef Buffer earlier  # These are the betas and the residuals that the working set had at first.
     cdef Progress progress
     cdef Worker* worker
     cdef Variables* x
@@ -47,6 +51,10 @@ cdef class Decomposition:
     # A descent pauses once its work and its updates have both reached these.
     cdef double work_limit
     cdef int64_t least_updates
+    cdef MethodChoice choice
+    cdef Py_ssize_t n_rounds
+    cdef double size_limit  # SMO's next working set is no larger. This grows with the updates that a round needs.
+    cdef double least_gap  # No run of the descent has begun at a smaller gap.
     cdef bint is_stuck  # The last working set moved nothing.
     cdef double typical_magnitude  # This is the mean among the free variables of the last working set.
 
@@ -64,6 +72,7 @@ cdef class Decomposition:
     cdef double work(self) noexcept nogil
     cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil
     cdef bint is_paused(self) noexcept nogil
+    cdef bint is_out_of_time(self) noexcept nogil
     cdef bint should_continue(self, Kernel kernel, const Extremes* extremes) noexcept nogil
 
     # Descend on all variables as far as this kernel's precision and the limits allow.
@@ -74,5 +83,12 @@ cdef class Decomposition:
     cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil
     cdef bint is_ill_conditioned(self, const Extremes* extremes) noexcept nogil
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil
+    cdef Py_ssize_t active_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil
     cdef int solve_working_set(self, Kernel kernel, Subset active, const Extremes* extremes) except -1 nogil
-    cdef void note_moves(self, Kernel kernel, Subset moved) noexcept nogil
+    cdef int run_smo(
+        self, Kernel kernel, Subset chosen, const double* multipliers, bint is_ill_conditioned, double goal
+    ) except -1 nogil
+    cdef int run_active_set(self, Kernel kernel, Subset chosen, Py_ssize_t most_moving, double goal) except -1 nogil
+    cdef int64_t update_limit(self, Subset chosen) noexcept nogil
+    cdef void count_work(self, int64_t updates, double work) noexcept nogil
+    cdef void note_moves(self, Kernel kernel, Subset moved, const double* before) noexcept nogil

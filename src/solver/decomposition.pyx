@@ -3,8 +3,11 @@ from libc.math cimport INFINITY, ceil, sqrt
 from ..runtime.buffer cimport release, reserve
 from ..runtime.costs cimport pair_update_cost, scan_cost
 from ..runtime.platform cimport atomic_add
-from ..runtime.thread_pool cimport check_interrupt
-from .variables cimport count_rows, find_extremes, is_free, shrink, without
+from ..runtime.thread_pool cimport check_interrupt, is_overdue
+from ..simd.loops cimport PADDING
+from .active_set cimport active_set_bytes
+from .method_choice cimport SLOW_UPDATES, note_rate, prefers_active_set, untried
+from .variables cimport count_rows, find_extremes, gain_since, is_free, multiplier, shrink, without
 from .working_set cimport select_working_set
 
 # A working set has room for twice the free variables, and for this share of the active ones,
@@ -12,6 +15,8 @@ from .working_set cimport select_working_set
 cdef double ACTIVE_SHARE = 1 / 24.0
 # It takes all active variables if those are at most this many times as many.
 cdef double WHOLE_ACTIVE_SET = 1.5
+# For the active-set method it has room for half as many again as are free, or that share up to this number.
+cdef double MOST_CANDIDATES = 1000
 # It is solved to this share of the whole gap, because the next one would undo anything finer.
 cdef double SUBPROBLEM_GAP = 0.2
 # It is selected anew after so many updates for each of its variables.
@@ -32,6 +37,9 @@ assert STACK_DEPTH >= 4, "decomposition.pxd promises four values for each variab
 # An inner descent may cost this many times as much as the update of the variables that it leaves out.
 cdef double WORK_BEFORE_UNSHRINKING = 3
 
+# Even after the time limit a problem gets so many rounds, so that it has a usable solution and every fit gets further.
+cdef Py_ssize_t LEAST_ROUNDS = 3
+
 # A float32 descent aims at this share of the tolerance, so that most fits need no float64 descent.
 cdef double FLOAT32_GOAL = 0.8
 
@@ -42,17 +50,21 @@ cdef class Decomposition:
         self.residuals = residuals
         self.rule = rule
         self.subproblem = subproblem
+        self.active_set = ActiveSetMethod(subproblem.matrix, residuals)
         self.progress = progress
 
     def __dealloc__(self):
         release(&self.stacks)
+        release(&self.earlier)
 
     cdef int attach(self, Worker* worker, Variables* x) except -1 nogil:
         cdef Py_ssize_t v, length = STACK_DEPTH * x.count
         self.worker = worker
         self.x = x
-        self.updates = 0
+        self.updates = self.n_rounds = 0
         self.subproblem_work = self.typical_magnitude = 0
+        self.size_limit = self.least_gap = INFINITY
+        self.choice = untried(self.choice.slow_work)  # Along a path, a kernel stays as ill-conditioned.
         self.values_top = <double*>reserve(&self.stacks, length * (sizeof(double) + sizeof(index)))
         self.everything = Subset(<index*>(self.values_top + length), x.count)
         self.members_top = self.everything.members + x.count
@@ -62,6 +74,7 @@ cdef class Decomposition:
         return self.residuals.attach(worker, x)
 
     cdef int start(self, Kernel kernel) except -1 nogil:
+        self.choice = untried(0)
         self.subproblem.matrix.size = 0  # Keeping it would make the work depend on the order of problems.
         cdef double largest = self.subproblem.matrix.largest_size(kernel)
         if not self.options.expects_dense_solution or count_rows(self.x, self.everything) > largest:
@@ -75,15 +88,19 @@ cdef class Decomposition:
     cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil:
         if kernel.loops.itemsize == sizeof(double):
             return self.rule.goal(extremes)
-        cdef double noise = kernel.loops.epsilon * sqrt(self.residuals.drift.float32_squares) * self.typical_magnitude
-        noise *= self.residuals.errors.independent_share
+        cdef double noise = self.residuals.float32_noise(kernel, self.typical_magnitude)
+        if noise > self.least_gap:  # From here on the gap could grow with the noise, and always stay ahead of it.
+            return INFINITY
         return max(FLOAT32_GOAL * self.rule.tol(extremes), noise, self.rule.floor(extremes))
 
     cdef bint is_paused(self) noexcept nogil:
         return self.work() >= self.work_limit and self.updates >= self.least_updates
 
+    cdef bint is_out_of_time(self) noexcept nogil:
+        return self.n_rounds >= LEAST_ROUNDS and is_overdue(self.worker)
+
     cdef bint should_continue(self, Kernel kernel, const Extremes* extremes) noexcept nogil:
-        if self.is_stuck or self.is_paused() or self.updates >= self.options.max_updates:
+        if self.is_stuck or self.is_paused() or self.is_out_of_time() or self.updates >= self.options.max_updates:
             return False
         return extremes.gap > self.goal(kernel, extremes)
 
@@ -91,6 +108,7 @@ cdef class Decomposition:
         """The tolerance depends on the spread of the solution, so the descent repeats until that holds still."""
         cdef int64_t updates_before = -1
         self.is_stuck = False
+        self.least_gap = min(self.least_gap, find_extremes(self.x, self.everything).gap)
         self.descend(kernel, self.everything, INFINITY)
         while self.updates > updates_before:
             updates_before = self.updates
@@ -142,7 +160,7 @@ cdef class Decomposition:
 
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
         cdef double size = max(<double>SMALLEST_WORKING_SET, 2.0 * extremes.n_free, ACTIVE_SHARE * active.count)
-        cdef double largest = self.subproblem.matrix.largest_size(kernel)
+        cdef double largest = min(self.subproblem.matrix.largest_size(kernel), self.size_limit)
         if self.options.expects_dense_solution:
             size = largest
         elif self.is_ill_conditioned(extremes) and not self.options.keeps_values:
@@ -151,36 +169,85 @@ cdef class Decomposition:
             return active.count
         return <Py_ssize_t>min(size, largest)
 
+    cdef Py_ssize_t active_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil:
+        """Return the size of a working set for the active-set method, or zero if this round is SMO's."""
+        cdef double n_others = max(extremes.n_free / 2.0, min(ACTIVE_SHARE * active.count, MOST_CANDIDATES))
+        cdef Py_ssize_t size = extremes.n_free + max(<Py_ssize_t>n_others, <Py_ssize_t>SMALLEST_WORKING_SET)
+        if not prefers_active_set(&self.choice, extremes.n_free):
+            return 0
+        cdef double n_bytes = kernel.loops.itemsize * (size + 3.0 * PADDING) ** 2 + active_set_bytes(size, 2 * size)
+        return min(size, active.count) if n_bytes <= self.subproblem.matrix.budget.largest else 0
+
     cdef int solve_working_set(self, Kernel kernel, Subset active, const Extremes* extremes) except -1 nogil:
-        cdef Py_ssize_t size = self.working_set_size(kernel, active, extremes)
+        cdef Py_ssize_t k, most_moving = self.active_set_size(kernel, active, extremes)
+        cdef Py_ssize_t size = most_moving or self.working_set_size(kernel, active, extremes)
         cdef Subset chosen = active
         # SMO's own residuals are in the kernel's precision, and lose their last three digits as it goes.
         cdef double goal = max(self.goal(kernel, extremes), 1e3 * kernel.loops.epsilon * extremes.gap)
         if size < active.count:
-            chosen = select_working_set(self.x, active, extremes, size, self.options.keeps_values, self.members_top)
+            chosen = select_working_set(
+                self.x, active, extremes, size, most_moving or self.options.keeps_values, self.members_top
+            )
             goal = max(goal, SUBPROBLEM_GAP * extremes.gap)
         goal *= 0.98  # A gap just over the goal must be over it in SMO's precision too.
 
-        cdef int64_t limit = SUBPROBLEM_UPDATES * max(chosen.count, <Py_ssize_t>SMALLEST_WORKING_SET)
-        limit = min(limit, 200_000_000 // chosen.count)  # SMO does not look for Ctrl-C.
-        limit = min(limit, self.options.max_updates - self.updates)
-        cdef double relaxation = RELAXATION if self.is_ill_conditioned(extremes) and self.x.count > TINY_PROBLEM else 1
+        cdef double multipliers[2]
+        cdef double* beta = <double*>reserve(&self.earlier, 2 * chosen.count * sizeof(double))
+        cdef double* residual = beta + chosen.count
+        for k in range(self.x.n_groups):
+            multipliers[k] = multiplier(extremes, k)
+        for k in range(chosen.count):
+            beta[k], residual[k] = self.x.beta[chosen.members[k]], self.x.residual[chosen.members[k]]
 
+        cdef double work_before = self.work()
         self.subproblem_work += scan_cost(active.count)
-        self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, chosen)
-        cdef int64_t updates = self.subproblem.solve(self.x, chosen, extremes, relaxation, goal, limit)
-        self.subproblem_work += updates * pair_update_cost(kernel.loops.itemsize * self.subproblem.matrix.size)
-        self.updates += updates
-        atomic_add(&self.progress.n_updates, updates)
-        self.note_moves(kernel, chosen)
-
-        self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix.rows)
+        if most_moving:
+            self.run_active_set(kernel, chosen, most_moving, goal)
+        else:
+            self.run_smo(kernel, chosen, multipliers, self.is_ill_conditioned(extremes), goal)
+        self.note_moves(kernel, chosen, beta)
+        if not most_moving:  # The active-set method has kept these residuals in step.
+            self.residuals.update_from_matrix(kernel, chosen, self.subproblem.matrix.rows)
         if size < active.count:
             self.residuals.update(kernel, without(active, chosen, chosen.members + chosen.count))
+        cdef double gain = gain_since(self.x, chosen, beta, residual, multipliers)
+        note_rate(&self.choice, most_moving > 0, gain / (self.work() - work_before))
+        self.is_stuck &= not most_moving  # SMO may still find a way.
+        self.n_rounds += 1
         return 0
 
-    cdef void note_moves(self, Kernel kernel, Subset moved) noexcept nogil:
-        cdef const double* before = self.subproblem.before
+    cdef int run_smo(
+        self, Kernel kernel, Subset chosen, const double* multipliers, bint is_ill_conditioned, double goal
+    ) except -1 nogil:
+        cdef double relaxation = RELAXATION if is_ill_conditioned and self.x.count > TINY_PROBLEM else 1
+        cdef int64_t limit = min(self.update_limit(chosen), 200_000_000 // chosen.count)  # SMO never sees Ctrl-C.
+        self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, chosen)
+        cdef int64_t updates = self.subproblem.solve(self.x, chosen, multipliers, relaxation, goal, limit)
+        cdef Py_ssize_t n_rows = self.subproblem.matrix.size
+        cdef double work = updates * pair_update_cost(kernel.loops.itemsize * n_rows)
+        self.choice.slow_work += work if updates > SLOW_UPDATES * n_rows else 0
+        self.size_limit = max(self.size_limit, 8.0 * updates)
+        self.count_work(updates, work)
+        return 0
+
+    cdef int run_active_set(self, Kernel kernel, Subset chosen, Py_ssize_t most_moving, double goal) except -1 nogil:
+        cdef Py_ssize_t spare = <Py_ssize_t>active_set_bytes(most_moving, chosen.count)
+        self.subproblem_work += self.subproblem.matrix.load(self.worker, kernel, self.x, chosen, spare)
+        cdef int64_t updates = self.active_set.solve(kernel, chosen, most_moving, goal, self.update_limit(chosen))
+        self.choice.slow_work += self.active_set.work
+        self.count_work(updates, self.active_set.work)
+        return 0
+
+    cdef int64_t update_limit(self, Subset chosen) noexcept nogil:
+        cdef int64_t limit = SUBPROBLEM_UPDATES * max(chosen.count, <Py_ssize_t>SMALLEST_WORKING_SET)
+        return min(limit, self.options.max_updates - self.updates)
+
+    cdef void count_work(self, int64_t updates, double work) noexcept nogil:
+        self.subproblem_work += work
+        self.updates += updates
+        atomic_add(&self.progress.n_updates, updates)
+
+    cdef void note_moves(self, Kernel kernel, Subset moved, const double* before) noexcept nogil:
         cdef double total_magnitude = 0
         cdef Py_ssize_t k, v, n_free = 0
         cdef bint is_stuck = True

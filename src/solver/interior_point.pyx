@@ -2,7 +2,7 @@ from libc.math cimport fabs, isfinite, sqrt
 from libc.string cimport memcpy, memset
 
 from ..runtime.buffer cimport carve, round_up
-from ..runtime.thread_pool cimport check_interrupt
+from ..runtime.thread_pool cimport check_interrupt, is_overdue
 
 cdef int MOST_ITERATIONS = 120
 cdef double TO_BOUNDARY = 0.995  # A step goes at most this share of the way to the boundary.
@@ -48,7 +48,7 @@ cdef int follow_central_path(InteriorPoint* point, NewtonSystem system, double l
         check_interrupt(system.worker)
         gap = read_iterate(point)
         system.evaluate(point.beta, point.values)
-        if iteration == MOST_ITERATIONS:
+        if iteration == MOST_ITERATIONS or is_overdue(system.worker):
             break
         if infeasibility < sqrt(GAP_TOL) and not gap > negligible_gap(point, system, least_multiplier):
             break

@@ -4,12 +4,12 @@ Let A have one indicator column for each group, and b the groups' multipliers. G
 
     (K + diag(1 / theta)) d_beta + A d_b = right,    A' d_beta = totals - A' beta.
 
-The variables of one row of the kernel are eliminated together, so the matrices have one row for each.
+With K = Z Z', eliminating beta leaves a system in w = Z' beta and b (Fine and Scheinberg 2001). For M = [Z, A]
+and u = (w, b), the values are M u, and the constraints are M' beta = (w, totals). Twins share their row of Z.
 """
 
 from libc.stdint cimport uint8_t
 
-from ..kernels.kernel cimport Kernel
 from ..linalg.cholesky cimport Triangle
 from ..linalg.products cimport RowMatrix
 from ..runtime.thread_pool cimport Worker
@@ -28,15 +28,17 @@ cdef struct Selection:  # These are the variables that are solved for.
 cdef class NewtonSystem:
     cdef Worker* worker
     cdef Selection x
+    cdef RowMatrix z
+    cdef double* extra_columns[2]
     cdef Triangle matrix
     cdef const double* theta
     cdef double* by_row
-    cdef Py_ssize_t n_unknowns  # The system keeps some unknowns of its own, which end in b.
+    cdef Py_ssize_t n_unknowns  # These are u.
     cdef double* unknowns
     cdef double* d_unknowns
     cdef double* imbalance  # This says how far the last beta was from the linear constraints.
 
-    cdef void attach(self, Worker* worker, Selection x, Py_ssize_t n_unknowns, char** memory) noexcept nogil
+    cdef void set_up(self, Worker* worker, Selection x, RowMatrix z, char* memory) noexcept nogil
     cdef double* multipliers(self) noexcept nogil
     cdef void sum_by_row(self, const double* values, const double* factors, double* by_group) noexcept nogil
 
@@ -50,32 +52,9 @@ cdef class NewtonSystem:
 
     # Move the system's own unknowns along the last solution.
     cdef void advance(self, double length) noexcept nogil
-
-
-cdef class KernelSystem(NewtonSystem):
-    """Factorises K + diag(1 / theta) itself. K is not stored, because it costs far less than its factor."""
-
-    cdef Kernel kernel
-    cdef index* moving_rows
-    cdef double* row_theta
-    cdef double* row_values
-    cdef double* per_multiplier[2]
-
-    cdef void set_up(self, Worker* worker, Selection x, char* memory) noexcept nogil
-    cdef void solve_unconstrained(self, const double* right, double* out) noexcept nogil
-
-
-cdef class LowRankSystem(NewtonSystem):
-    """For K = Z Z', eliminates beta, which leaves a system in w = Z' beta and b (Fine and Scheinberg 2001)."""
-
-    cdef RowMatrix z
-    cdef double* extra_columns[2]
-
-    cdef void set_up(self, Worker* worker, Selection x, RowMatrix z, char* memory) noexcept nogil
     cdef int times(self, const double* unknowns, double* out) except -1 nogil
     cdef int transposed_times(self, const double* values, const double* factors, double* out) except -1 nogil
 
 
-# These are the bytes that `set_up` needs.
-cdef double kernel_system_bytes(Py_ssize_t count, Py_ssize_t n_rows) noexcept nogil
-cdef double low_rank_system_bytes(Py_ssize_t n_rows, Py_ssize_t rank) noexcept nogil
+# Return the bytes that `set_up` needs.
+cdef double newton_system_bytes(Py_ssize_t n_rows, Py_ssize_t rank) noexcept nogil

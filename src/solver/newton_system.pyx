@@ -1,34 +1,30 @@
-from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from ..linalg.cholesky cimport BAND, cholesky_solve, entry_at, ridged_cholesky, stride_at, triangle_bytes
+from ..linalg.cholesky cimport cholesky_solve, entry_at, ridged_cholesky
 from ..linalg.products cimport gram, gram_bytes, multiply, multiply_transposed
-from ..runtime.buffer cimport carve, round_up
-from ..simd.loops cimport PADDING
-
-
-cdef inline Py_ssize_t vector_bytes(Py_ssize_t count) noexcept nogil:
-    return round_up(count, PADDING) * sizeof(double)
-
-
-cdef inline double* carve_vector(char** memory, Py_ssize_t count) noexcept nogil:
-    return <double*>carve(memory, vector_bytes(count))
+from ..runtime.buffer cimport carve_vector, vector_bytes
 
 
 cdef int fill_system(void* system) except -1 nogil:
     return (<NewtonSystem>system).fill_matrix()
 
 
+cdef double newton_system_bytes(Py_ssize_t n_rows, Py_ssize_t rank) noexcept nogil:
+    return gram_bytes(rank + 2) + 3 * vector_bytes(n_rows) + 3 * vector_bytes(rank + 2)
+
+
 cdef class NewtonSystem:
-    cdef void attach(self, Worker* worker, Selection x, Py_ssize_t n_unknowns, char** memory) noexcept nogil:
-        self.worker = worker
-        self.x = x
-        self.n_unknowns = n_unknowns
-        self.by_row = carve_vector(memory, x.n_rows)
-        self.unknowns = <double*>memset(carve_vector(memory, n_unknowns), 0, n_unknowns * sizeof(double))
-        self.d_unknowns = carve_vector(memory, n_unknowns)
-        self.imbalance = carve_vector(memory, n_unknowns)
+    cdef void set_up(self, Worker* worker, Selection x, RowMatrix z, char* memory) noexcept nogil:
+        cdef Py_ssize_t n_unknowns = z.points.n_features + x.n_groups
+        self.worker, self.x, self.z, self.n_unknowns = worker, x, z, n_unknowns
+        self.by_row = carve_vector(&memory, x.n_rows)
+        self.unknowns = <double*>memset(carve_vector(&memory, n_unknowns), 0, n_unknowns * sizeof(double))
+        self.d_unknowns = carve_vector(&memory, n_unknowns)
+        self.imbalance = carve_vector(&memory, n_unknowns)
+        for group in range(2):
+            self.extra_columns[group] = carve_vector(&memory, x.n_rows)
+        self.matrix = Triangle(<double*>memory, n_unknowns)
 
     cdef double* multipliers(self) noexcept nogil:
         return self.unknowns + self.n_unknowns - self.x.n_groups
@@ -54,140 +50,6 @@ cdef class NewtonSystem:
     cdef void advance(self, double length) noexcept nogil:
         for i in range(self.n_unknowns):
             self.unknowns[i] += length * self.d_unknowns[i]
-
-    cdef int evaluate(self, const double* beta, double* out) except -1 nogil:
-        raise NotImplementedError
-
-    cdef int fill_matrix(self) except -1 nogil:
-        raise NotImplementedError
-
-    cdef int solve(self, const double* right, double* d_beta) except -1 nogil:
-        raise NotImplementedError
-
-
-cdef double kernel_system_bytes(Py_ssize_t count, Py_ssize_t n_rows) noexcept nogil:
-    return triangle_bytes(n_rows) + 4 * vector_bytes(n_rows) + 2 * vector_bytes(count) + 3 * vector_bytes(2)
-
-
-cdef class KernelSystem(NewtonSystem):
-    def __cinit__(self, Kernel kernel):
-        self.kernel = kernel
-
-    cdef void set_up(self, Worker* worker, Selection x, char* memory) noexcept nogil:
-        self.attach(worker, x, x.n_groups, &memory)
-        self.moving_rows = <index*>carve_vector(&memory, x.n_rows)
-        self.row_theta = carve_vector(&memory, x.n_rows)
-        self.row_values = carve_vector(&memory, x.n_rows)
-        for group in range(2):
-            self.per_multiplier[group] = carve_vector(&memory, x.count)
-        self.matrix.values = <double*>memory
-
-    cdef int evaluate(self, const double* beta, double* out) except -1 nogil:
-        cdef Selection* x = &self.x
-        self.sum_by_row(beta, NULL, self.imbalance)
-        for group in range(x.n_groups):
-            self.imbalance[group] -= x.totals[group]
-        self.kernel.apply(self.worker, x.rows, self.by_row, x.n_rows, x.rows, x.n_rows, self.row_values)
-        for v in range(x.count):
-            out[v] = self.row_values[x.place[v]] + self.unknowns[x.group[v]]
-        return 0
-
-    cdef int fill_matrix(self) except -1 nogil:
-        """Only the rows that move are in the matrix."""
-        cdef double unused[2]
-        cdef Py_ssize_t r, top = 0, size = 0
-        self.sum_by_row(self.theta, NULL, unused)
-        memcpy(self.row_theta, self.by_row, self.x.n_rows * sizeof(double))
-        for r in range(self.x.n_rows):
-            self.moving_rows[size] = self.x.rows[r]
-            self.row_values[size] = self.row_theta[r]
-            size += self.row_theta[r] > 0
-        self.matrix.size = size
-        while top < size:
-            self.kernel.submatrix(
-                self.worker, self.moving_rows + top, min(<Py_ssize_t>BAND, size - top), self.moving_rows + top,
-                size - top, entry_at(self.matrix, top, top), stride_at(size, top),
-            )
-            top += BAND
-        for r in range(size):
-            entry_at(self.matrix, r, r)[0] += 1 / self.row_values[r]
-        return 0
-
-    cdef int factorize(self, const double* theta) except -1 nogil:
-        NewtonSystem.factorize(self, theta)
-        for group in range(self.x.n_groups):
-            for v in range(self.x.count):
-                self.per_multiplier[group][v] = self.x.group[v] == group
-            self.solve_unconstrained(self.per_multiplier[group], self.per_multiplier[group])
-        return 0
-
-    cdef void solve_unconstrained(self, const double* right, double* out) noexcept nogil:
-        """Solve (K + diag(1 / theta)) out = right. The two may be one array.
-
-        A row's variables share its total change in proportion to theta. They also trade with each
-        other, which K does not see, according to the difference of their right-hand sides.
-        """
-        cdef const double* theta = self.theta
-        cdef double unused[2]
-        cdef double trade
-        cdef Py_ssize_t r, v = 0, size = 0
-        self.sum_by_row(right, theta, unused)
-        for r in range(self.x.n_rows):
-            if self.row_theta[r] > 0:
-                self.row_values[size] = self.by_row[r] / self.row_theta[r]
-                size += 1
-        cholesky_solve(self.matrix, self.row_values)
-        for r in range(self.x.n_rows - 1, -1, -1):
-            size -= self.row_theta[r] > 0
-            self.by_row[r] = self.row_values[size] / self.row_theta[r] if self.row_theta[r] > 0 else 0
-        while v < self.x.count:
-            r = self.x.place[v]
-            if v + 1 < self.x.count and self.x.place[v + 1] == r and self.row_theta[r] > 0:
-                trade = theta[v] / self.row_theta[r] * theta[v + 1] * (right[v] - right[v + 1])
-                out[v] = theta[v] * self.by_row[r] + trade
-                out[v + 1] = theta[v + 1] * self.by_row[r] - trade
-                v += 2
-            else:
-                out[v] = theta[v] * self.by_row[r]
-                v += 1
-
-    cdef int solve(self, const double* right, double* d_beta) except -1 nogil:
-        """The multipliers come from the Schur complement A' (K + diag(1 / theta))^-1 A, which has two rows at most."""
-        cdef double schur[2][2]
-        cdef double excess[2]
-        cdef double* d_b = self.d_unknowns
-        cdef int n_groups = self.x.n_groups
-        memset(schur, 0, sizeof(schur))
-        excess[1] = 0
-        self.solve_unconstrained(right, d_beta)
-        self.sum_by_row(d_beta, NULL, excess)
-        for group in range(n_groups):
-            self.sum_by_row(self.per_multiplier[group], NULL, schur[group])
-            excess[group] += self.imbalance[group]
-        # A group in which nothing moves keeps its multiplier.
-        cdef double factor = schur[0][1] / schur[0][0] if schur[0][0] > 0 else 0
-        cdef double pivot = max(schur[1][1] - factor * schur[0][1], DBL_EPSILON * schur[1][1])
-        d_b[1] = (excess[1] - factor * excess[0]) / pivot if pivot > 0 else 0
-        d_b[0] = excess[0] / schur[0][0] - factor * d_b[1] if schur[0][0] > 0 else 0
-        for group in range(n_groups):
-            for v in range(self.x.count):
-                d_beta[v] -= d_b[group] * self.per_multiplier[group][v]
-        return 0
-
-
-cdef double low_rank_system_bytes(Py_ssize_t n_rows, Py_ssize_t rank) noexcept nogil:
-    return gram_bytes(rank + 2) + 3 * vector_bytes(n_rows) + 3 * vector_bytes(rank + 2)
-
-
-cdef class LowRankSystem(NewtonSystem):
-    """With M = [Z, A] and u = (w, b), the values are M u, and the constraints are M' beta = (w, totals)."""
-
-    cdef void set_up(self, Worker* worker, Selection x, RowMatrix z, char* memory) noexcept nogil:
-        self.attach(worker, x, z.points.n_features + x.n_groups, &memory)
-        self.z = z
-        for group in range(2):
-            self.extra_columns[group] = carve_vector(&memory, x.n_rows)
-        self.matrix = Triangle(<double*>memory, self.n_unknowns)
 
     cdef int times(self, const double* unknowns, double* out) except -1 nogil:
         cdef const double* b = unknowns + self.z.points.n_features

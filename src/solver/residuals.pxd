@@ -45,6 +45,9 @@ cdef class Residuals:
     # Count the collected changes in the drift. That must be done once for each precision that applies them.
     cdef void add_drift(self, Kernel kernel) noexcept nogil
 
+    # Return the typical error that updates with this kernel have left in the residual of a row of this magnitude.
+    cdef double float32_noise(self, Kernel kernel, double magnitude) noexcept nogil
+
     cdef int recompute(self, Kernel kernel, Subset everything, Subset onto, void** matrix=*) except -1 nogil
 
     # Recompute all residuals, and start the drift anew. The matrix of all variables is used if it is given.

@@ -1,4 +1,4 @@
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from ..kernels.kernel cimport ROWS_IN_A_RUN, add_rows
@@ -123,6 +123,11 @@ cdef class Residuals:
                 drift.float32_total += size * self.errors.bound[self.changed_rows[k]]
                 drift.float32_squares += (size * kernel.magnitude[self.changed_rows[k]]) ** 2
         self.drift = drift
+
+    cdef double float32_noise(self, Kernel kernel, double magnitude) noexcept nogil:
+        if kernel.loops.itemsize == sizeof(double):
+            return 0
+        return kernel.loops.epsilon * sqrt(self.drift.float32_squares) * magnitude * self.errors.independent_share
 
     cdef int recompute(self, Kernel kernel, Subset everything, Subset onto, void** matrix=NULL) except -1 nogil:
         cdef Py_ssize_t k

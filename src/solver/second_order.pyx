@@ -2,13 +2,12 @@ from libc.math cimport INFINITY, fabs, pow
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from ..linalg.products cimport RowMatrix
 from ..runtime.buffer cimport carve, ceil_div, release, round_up
 from ..runtime.costs cimport cholesky_cost, interior_point_cost, normal_matrix_cost
+from ..runtime.thread_pool cimport is_overdue
 from ..simd.loops cimport index
 from .interior_point cimport allocate_interior_point, follow_central_path, interior_point_bytes
-from .low_rank cimport pivoted_cholesky, pivoted_cholesky_bytes
-from .newton_system cimport kernel_system_bytes, low_rank_system_bytes
+from .newton_system cimport newton_system_bytes
 from .start cimport make_feasible
 from .variables cimport CAN_INCREASE, Variables, is_free, lower, multiplier, objective, update_state, upper
 
@@ -27,17 +26,16 @@ cdef class SecondOrderStep:
         self.kernel = kernel
         self.n_features = kernel.features(NULL, 0).points.n_features if kernel.features(NULL, 0).points else 0
         self.budget = budget
-        self.kernel_system = KernelSystem(kernel)
-        self.low_rank_system = LowRankSystem()
+        self.system = NewtonSystem()
 
     def __dealloc__(self):
         release(&self.memory)
 
-    cdef double linear_cost(self) noexcept nogil:
+    cdef double first_cost(self) noexcept nogil:
         cdef Py_ssize_t count = self.descent.x.count, sample = self.sample_size()
         if 3 * sample < count:
-            return 2 * self.low_rank_cost(sample, sample, self.n_features, True)
-        return self.low_rank_cost(count, count, self.n_features, True)
+            return 2 * self.cost(sample, sample)
+        return self.cost(count, count)
 
     cdef bint take(self, const Extremes* extremes, double allowed, bint is_first) except -1 nogil:
         cdef double* urgency = self.descent.values_top
@@ -47,37 +45,21 @@ cdef class SecondOrderStep:
         self.was_rejected = False
         self.descent.subproblem.matrix.give_back()
         try:
-            if is_first and self.n_features and 3 * self.sample_size() < count and self.linear_cost() <= allowed:
+            if is_first and 3 * self.sample_size() < count and self.first_cost() <= allowed:
                 return self.restart_from_sample(self.sample_size())
             return self.solve_most_urgent(urgency, count, allowed)
         finally:
             self.budget.give_back(&self.memory)
 
     cdef bint solve_most_urgent(self, const double* urgency, Py_ssize_t count, double allowed) except -1 nogil:
-        """Try ever fewer variables until one form of the system is affordable."""
+        """Try ever fewer variables until a step is affordable."""
         cdef double least = min(count, 2 + BEYOND_FREE * self.extremes.n_free)
-        cdef double kernel_cost, linear_cost, limit
-        cdef Py_ssize_t too_many
-        cdef char* memory
         while count >= least:
             self.choose(urgency, count)
-            kernel_cost = self.kernel_cost(count, self.n_rows)
-            linear_cost = self.low_rank_cost(count, self.n_rows, self.n_features, True) if self.n_features else INFINITY
-            if linear_cost <= min(2 * kernel_cost, allowed):  # The low-rank form is also the more accurate.
-                self.set_up_linear()
-                return self.improve(self.low_rank_system)
-            # A factor that costs a third of the whole matrix takes so long to find that it saves nothing.
-            limit = self.low_rank_cost(count, self.n_rows, 0, False) + kernel_cost / 3
-            if self.set_up_low_rank(limit if kernel_cost <= allowed else allowed):
-                return self.improve(self.low_rank_system)
-            if kernel_cost <= allowed:
-                memory = self.allocate(kernel_system_bytes(count, self.n_rows))
-                self.kernel_system.set_up(self.descent.worker, self.selection, memory)
-                return self.improve(self.kernel_system)
-            too_many = count
+            if self.cost(count, self.n_rows) <= allowed:
+                self.set_up()
+                return self.improve()
             count //= 3
-            while count + 1 < too_many and self.kernel_cost(count + 1, count + 1) <= allowed:
-                count += 1
         return False
 
     cdef bint restart_from_sample(self, Py_ssize_t count) except -1 nogil:
@@ -99,27 +81,27 @@ cdef class SecondOrderStep:
             urgency[v] = (row + row // spacing) % spacing == 0
         self.choose(urgency, count)
         memset(x.beta, 0, x.count * sizeof(double))
-        self.set_up_linear()
+        self.set_up()
         for k in range(count):
             self.point.bound[k] *= <double>x.count / count
-        self.run(self.low_rank_system)
+        self.run()
         self.move_to(self.point.beta)
         self.descent.residuals.reset(self.kernel, self.descent.everything)
 
         for v in range(x.count):
-            excess = x.residual[v] - self.low_rank_system.multipliers()[x.group[v]]
+            excess = x.residual[v] - self.system.multipliers()[x.group[v]]
             x.beta[v] = upper(x, v) if excess > 0 else lower(x, v)
             urgency[v] = -fabs(excess) if excess == excess else 0
         while True:
             self.choose(urgency, count)
-            self.set_up_linear()
-            self.run(self.low_rank_system)
+            self.set_up()
+            self.run()
             self.move_to(self.point.rounded)
             self.descent.residuals.reset(self.kernel, self.descent.everything)
             count *= 2
-            if count > x.count or count_violators(x, self.low_rank_system.multipliers()) < MISJUDGED_SHARE * count:
+            if count > x.count or count_violators(x, self.system.multipliers()) < MISJUDGED_SHARE * count:
                 break
-            if self.low_rank_cost(count, count, self.n_features, True) == INFINITY:
+            if self.cost(count, count) == INFINITY or is_overdue(self.descent.worker):
                 break
         make_feasible(x)
         self.descent.residuals.reset(self.kernel, self.descent.everything)
@@ -148,25 +130,18 @@ cdef class SecondOrderStep:
                 self.n_rows += x.row[v] != last_row
                 last_row = x.row[v]
 
-    cdef double kernel_cost(self, Py_ssize_t count, Py_ssize_t n_rows) noexcept nogil:
-        if common_bytes(count) + kernel_system_bytes(count, n_rows) > self.budget.largest:
-            return INFINITY
-        cdef double values = 1.5 * self.kernel.value_cost * n_rows * n_rows
-        return interior_point_cost(count, cholesky_cost(n_rows, self.kernel.loops.lanes) + values)
-
-    cdef double low_rank_cost(self, Py_ssize_t count, Py_ssize_t n_rows, Py_ssize_t rank, bint is_known) noexcept nogil:
-        cdef double lanes = self.kernel.loops.lanes
-        cdef double factor_bytes = 0 if is_known else pivoted_cholesky_bytes(n_rows, rank)
-        if common_bytes(count) + low_rank_system_bytes(n_rows, rank) + factor_bytes > self.budget.largest:
+    cdef double cost(self, Py_ssize_t count, Py_ssize_t n_rows) noexcept nogil:
+        cdef double lanes = self.kernel.loops.lanes, rank = self.n_features
+        if common_bytes(count) + newton_system_bytes(n_rows, self.n_features) > self.budget.largest:
             return INFINITY
         return interior_point_cost(count, normal_matrix_cost(n_rows, rank, lanes) + cholesky_cost(rank, lanes))
 
-    cdef char* allocate(self, double extra_bytes) except NULL nogil:
-        """Describe the chosen variables in fresh memory, and return `extra_bytes` more of it."""
+    cdef int set_up(self) except -1 nogil:
+        """Describe the chosen variables in fresh memory."""
         cdef const Variables* x = self.descent.x
         cdef Selection* selection = &self.selection
         cdef Py_ssize_t k, v, count = self.chosen.count, n_rows = 0
-        cdef Py_ssize_t n_bytes = <Py_ssize_t>(common_bytes(count) + extra_bytes)
+        cdef Py_ssize_t n_bytes = <Py_ssize_t>(common_bytes(count) + newton_system_bytes(self.n_rows, self.n_features))
         cdef char* memory = <char*>self.budget.acquire(self.descent.worker, &self.memory, n_bytes)
         self.point = allocate_interior_point(count, &memory)
         selection.count = count
@@ -187,31 +162,10 @@ cdef class SecondOrderStep:
             selection.group[k] = x.group[v]
             selection.totals[x.group[v]] += x.beta[v]
             self.point.bound[k] = x.bound[v]
-        return memory
-
-    cdef int set_up_linear(self) except -1 nogil:
-        cdef char* memory = self.allocate(low_rank_system_bytes(self.n_rows, self.n_features))
-        cdef RowMatrix z = self.kernel.features(self.selection.rows, self.n_rows)
-        self.low_rank_system.set_up(self.descent.worker, self.selection, z, memory)
+        self.system.set_up(self.descent.worker, self.selection, self.kernel.features(selection.rows, n_rows), memory)
         return 0
 
-    cdef bint set_up_low_rank(self, double allowed) except -1 nogil:
-        """Look for a factor on which a step costs up to `allowed`, and return whether there is one."""
-        cdef Py_ssize_t rank = 0, n_rows = self.n_rows
-        while rank < n_rows and self.low_rank_cost(self.chosen.count, n_rows, rank + 1, False) <= allowed:
-            rank += 1
-        if rank == 0:
-            return False
-        cdef char* memory = self.allocate(pivoted_cholesky_bytes(n_rows, rank) + low_rank_system_bytes(n_rows, rank))
-        cdef RowMatrix z
-        cdef bint is_found = pivoted_cholesky(
-            self.descent.worker, self.kernel, self.selection.rows, n_rows, rank, &self.factor, &z, &memory
-        )
-        if is_found:
-            self.low_rank_system.set_up(self.descent.worker, self.selection, z, memory)
-        return is_found
-
-    cdef int run(self, NewtonSystem system) except -1 nogil:
+    cdef int run(self) except -1 nogil:
         """Solve the chosen variables' own problem. Its target is their residuals when their betas are zero."""
         cdef Variables* x = self.descent.x
         cdef Py_ssize_t k
@@ -220,9 +174,9 @@ cdef class SecondOrderStep:
         self.descent.residuals.recompute(self.kernel, self.descent.everything, self.chosen)
         for k in range(self.chosen.count):
             self.point.target[k] = x.residual[self.chosen.members[k]]
-        return follow_central_path(&self.point, system, self.descent.rule.tolerance.least_margin)
+        return follow_central_path(&self.point, self.system, self.descent.rule.tolerance.least_margin)
 
-    cdef bint improve(self, NewtonSystem system) except -1 nogil:
+    cdef bint improve(self) except -1 nogil:
         """Accept the rounded solution, or else the interior one, unless it raises the objective."""
         cdef Variables* x = self.descent.x
         cdef const index* members = self.chosen.members
@@ -233,11 +187,11 @@ cdef class SecondOrderStep:
         cdef Py_ssize_t k, count = self.chosen.count
         for k in range(count):
             old_beta[k] = x.beta[members[k]]
-        self.run(system)
+        self.run()
         self.move_to(old_beta)
         for k in range(count):
             old_residual[k] = x.residual[members[k]]
-        for attempt in range(2):
+        for attempt in range(0 if is_overdue(self.descent.worker) else 2):  # An unfinished run is not feasible.
             proposal = self.point.beta if attempt else self.point.rounded
             self.move_to(proposal)
             gain = distance = 0

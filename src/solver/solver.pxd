@@ -1,8 +1,8 @@
 """Take one problem to its optimum, or as near as it can be shown to be.
 
 The decomposition method does most of the work, in float32 where that can serve, and the certificate
-makes its gap a float64 one. If that takes long, interior-point steps alternate with it. Both get
-growing budgets, so the one that does not help wastes only a share of the time.
+makes its gap a float64 one. If that takes long with the linear kernel, interior-point steps alternate
+with it. Both get growing budgets, so the one that does not help wastes only a share of the time.
 """
 
 from libc.stdint cimport int64_t
@@ -47,6 +47,7 @@ cdef class Solver:
     cdef bint suits_float32(self, Tolerance tolerance) noexcept nogil
     cdef int start(self, Kernel kernel) except -1 nogil
     cdef int follow(self, Kernel kernel, const Variables* last, double tol) except -1 nogil
+    cdef int try_coordinates(self, Kernel kernel, double allowed) except -1 nogil
     cdef int alternate(self, Kernel kernel) except -1 nogil
     cdef int run_descent(self, Kernel kernel, double work) except -1 nogil
     cdef int status(self) except -1 nogil

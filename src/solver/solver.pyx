@@ -5,12 +5,13 @@ from libc.string cimport memcpy, memset
 
 from ..kernels.rounding cimport Float32Errors
 from ..runtime.buffer cimport release, reserve
-from ..runtime.costs cimport memory_cost
+from ..runtime.costs cimport coordinate_cost, memory_cost
 from ..runtime.memory_budget cimport MemoryBudget
+from .coordinate_start cimport descend_on_weights
 from .decomposition cimport TINY_PROBLEM, Options
 from .residuals cimport Residuals
 from .start cimport make_feasible, start_scale
-from .stopping cimport STALLED, StoppingRule, margin_of
+from .stopping cimport MAX_ITER, STALLED, TIME_LIMIT, StoppingRule, margin_of
 from .subproblem cimport Subproblem
 from .variables cimport find_extremes, multiplier, objective
 from .working_matrix cimport WorkingMatrix
@@ -24,6 +25,9 @@ cdef double LEAST_WORK = 1e7
 cdef int64_t LEAST_UPDATES = 8
 # With the linear kernel the cost of an interior-point step is known, and the first run gets this share of it.
 cdef double LINEAR_SHARE = 0.4
+# With more features than this, it starts with up to so many epochs of coordinate descent.
+cdef Py_ssize_t FEW_FEATURES = 200
+cdef double EPOCHS = 100
 # A step may cost as much as the descent is expected to need, but no more than so many of its runs.
 cdef double MOST_RUNS = 64
 
@@ -31,7 +35,7 @@ cdef double MOST_RUNS = 64
 # and without improving the objective by LEAST_PROGRESS of itself.
 cdef double STALLED_AFTER = 8
 cdef double LEAST_PROGRESS = 1e-4
-# Where the steps fail, as they can with an indefinite kernel, the descent must be fast enough to finish alone.
+# Where second-order steps fail, as they can with an indefinite kernel, SMO must be fast enough to finish alone.
 cdef double LEAST_PROGRESS_ALONE = 1e-2
 
 
@@ -80,7 +84,7 @@ cdef class Solver:
 
     cdef bint suits_float32(self, Tolerance tolerance) noexcept nogil:
         cdef double largest = max(fabs(self.x.totals[0]), largest_target(&self.x))
-        return self.x.count > TINY_PROBLEM and tolerance.tol > 1 / FLOAT32_RANGE and largest < FLOAT32_RANGE
+        return self.x.count > TINY_PROBLEM and min(tolerance.tol, largest) > 1 / FLOAT32_RANGE and largest < FLOAT32_RANGE
 
     cdef int start(self, Kernel kernel) except -1 nogil:
         cdef double scale = start_scale(&self.x)
@@ -121,13 +125,16 @@ cdef class Solver:
         cdef double earlier_gap = find_extremes(&self.x, self.descent.everything).gap
         self.descent.least_updates = LEAST_UPDATES * self.x.count
         if self.second_order.n_features:
-            work = min(work, LINEAR_SHARE * self.second_order.linear_cost())
+            work = min(work, LINEAR_SHARE * self.second_order.first_cost())
             self.descent.least_updates = 0
+            self.try_coordinates(kernel, work)
         self.run_descent(kernel, work)
         self.descent.least_updates = 0
+        self.second_order.was_rejected = False
 
         cdef double spent = work, spent_at_progress = work
         cdef double best_gap = INFINITY, best_objective = INFINITY, least_progress = 0, value, allowed
+        cdef bint is_alone
         while self.status() == STALLED:
             value = objective(&self.x)
             if self.extremes.gap < best_gap / 2 or value < best_objective - least_progress * fabs(value):
@@ -136,11 +143,9 @@ cdef class Solver:
                 spent_at_progress = spent
             elif spent > STALLED_AFTER * max(spent_at_progress, LEAST_WORK):
                 break
-            allowed = self.remaining_work(work, earlier_gap)
-            if self.second_order.n_features:
-                allowed = max(allowed, 2 * work / LINEAR_SHARE)
+            allowed = max(self.remaining_work(work, earlier_gap), 2 * work / LINEAR_SHARE)
             earlier_gap = self.extremes.gap
-            if self.second_order.take(&self.extremes, allowed, spent == work):
+            if self.second_order.n_features and self.second_order.take(&self.extremes, allowed, spent == work):
                 # The descent has only to finish, or to find the variables that the step lacked.
                 make_feasible(&self.x)
                 self.descent.residuals.reset(self.exact, self.descent.everything)
@@ -151,7 +156,18 @@ cdef class Solver:
                 work *= 2
                 self.run_descent(kernel, work)
             spent += work
-            least_progress = LEAST_PROGRESS_ALONE if self.second_order.was_rejected else LEAST_PROGRESS
+            is_alone = self.second_order.was_rejected or self.descent.choice.active_set_rate < 0
+            least_progress = LEAST_PROGRESS_ALONE if is_alone else LEAST_PROGRESS
+        return 0
+
+    cdef int try_coordinates(self, Kernel kernel, double allowed) except -1 nogil:
+        """They serve where the interior point has too many features, and the kernel matrix too many rows."""
+        cdef double size = self.x.count, work = EPOCHS * size * coordinate_cost(kernel.features(NULL, 0).mean_length)
+        cdef bint is_large = self.second_order.n_features > FEW_FEATURES and kernel.value_cost * size**2 / 4 > work
+        if is_large and self.x.n_groups == 1:
+            descend_on_weights(self.descent, kernel, min(work, allowed))
+            self.descent.residuals.reset(kernel, self.descent.everything)
+            self.descent.rule.measure()
         return 0
 
     cdef double remaining_work(self, double work, double earlier_gap) noexcept nogil:
@@ -170,7 +186,9 @@ cdef class Solver:
         return self.certificate.certify(kernel, &self.extremes)
 
     cdef int status(self) except -1 nogil:
-        return self.descent.rule.status(&self.extremes, self.descent.updates < self.descent.options.max_updates)
+        if self.descent.updates >= self.descent.options.max_updates:
+            return self.descent.rule.status(&self.extremes, MAX_ITER)
+        return self.descent.rule.status(&self.extremes, TIME_LIMIT if self.descent.is_out_of_time() else STALLED)
 
 
 cdef double largest_target(const Variables* x) noexcept nogil:

@@ -10,6 +10,7 @@ cpdef enum Status:
     ROUNDING  # The gap is as small as float64 can show, but that is not small enough.
     STALLED  # The gap is too large, although more updates are allowed. The solver goes on while it can.
     NO_MARGIN
+    TIME_LIMIT
 
 
 cdef enum Unit:  # The tolerance shrinks with the problem's own unit where that is below 1.
@@ -50,8 +51,8 @@ cdef class StoppingRule:
     # Return the gap at which a descent in float64 ends.
     cdef double goal(self, const Extremes* extremes) noexcept nogil
 
-    # Judge certified extremes. Raise if the problem has no answer.
-    cdef int status(self, const Extremes* extremes, bint may_update) except -1 nogil
+    # Judge certified extremes, and return `if_too_large` if the gap could still fall. Raise if there is no answer.
+    cdef int status(self, const Extremes* extremes, Status if_too_large) except -1 nogil
 
 
 cdef double margin_of(const Extremes* extremes) noexcept nogil

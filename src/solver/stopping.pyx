@@ -79,7 +79,7 @@ cdef class StoppingRule:
     cdef double goal(self, const Extremes* extremes) noexcept nogil:
         return max(self.tol(extremes) - self.rounding(), self.floor(extremes))
 
-    cdef int status(self, const Extremes* extremes, bint may_update) except -1 nogil:
+    cdef int status(self, const Extremes* extremes, Status if_too_large) except -1 nogil:
         cdef bint is_shown = extremes.gap + self.rounding() <= self.tol(extremes)
         if not isfinite(extremes.gap + self.rounding()):
             raise ValueError("The solution overflows float64. Scale the data, or lower C.")
@@ -89,7 +89,7 @@ cdef class StoppingRule:
                 "kernel (in regression: no function stays inside the tube). Use a finite C."
             )
         if not is_shown and extremes.gap > self.goal(extremes):
-            return STALLED if may_update else MAX_ITER
+            return if_too_large
         if self.tolerance.unit == MARGIN and margin_of(extremes) <= self.tolerance.least_margin:
             return NO_MARGIN
         return SOLVED if is_shown else ROUNDING

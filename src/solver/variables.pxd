@@ -71,6 +71,12 @@ cdef inline void update_state(Variables* x, Py_ssize_t v) noexcept nogil:
 
 cdef double objective(const Variables* x) noexcept nogil
 
+# Return how far the objective has fallen since these variables had those values. Any multipliers will do, but those
+# near the residuals keep the sum from cancelling.
+cdef double gain_since(
+    const Variables* x, Subset moved, const double* beta, const double* residual, const double* multipliers
+) noexcept nogil
+
 cdef Py_ssize_t count_rows(const Variables* x, Subset among) noexcept nogil
 
 cdef Extremes find_extremes(const Variables* x, Subset among) noexcept nogil

@@ -13,6 +13,17 @@ cdef double objective(const Variables* x) noexcept nogil:
     return total
 
 
+cdef double gain_since(
+    const Variables* x, Subset moved, const double* beta, const double* residual, const double* multipliers
+) noexcept nogil:
+    cdef double gain = 0
+    cdef Py_ssize_t k, v
+    for k in range(moved.count):
+        v = moved.members[k]
+        gain += (x.beta[v] - beta[k]) * ((residual[k] + x.residual[v]) / 2 - multipliers[x.group[v]])
+    return gain
+
+
 cdef Py_ssize_t count_rows(const Variables* x, Subset among) noexcept nogil:
     cdef Py_ssize_t k, count = among.count
     for k in range(1, among.count if has_twins(x) else 0):

@@ -24,9 +24,11 @@ cdef class WorkingMatrix:
     cdef double largest_size(self, Kernel kernel) noexcept nogil:
         return sqrt(self.budget.largest / kernel.loops.itemsize) - 3 * PADDING
 
-    cdef double load(self, Worker* worker, Kernel kernel, const Variables* x, Subset chosen) except -1 nogil:
+    cdef double load(
+        self, Worker* worker, Kernel kernel, const Variables* x, Subset chosen, Py_ssize_t spare_bytes=0
+    ) except -1 nogil:
         cdef Py_ssize_t k, old = 0, n_kept = 0, size = 0, length = round_up(chosen.count + 1, PADDING)
-        cdef Py_ssize_t old_size = self.size if kernel.loops == self.loops else 0
+        cdef Py_ssize_t old_size = self.size if kernel.loops == self.loops and not spare_bytes else 0
         cdef const index* old_members = self.members
         cdef void** old_rows = self.rows
         cdef void** rows = <void**>reserve(&self.tables[1], length * (sizeof(void*) + LISTS * sizeof(index)))
@@ -55,17 +57,18 @@ cdef class WorkingMatrix:
         if self.keeps_values and kernel.is_symmetric and n_kept and keeping < afresh and size <= self.room:
             self.update(worker, kernel, old_rows, old_place)
             return keeping
-        self.compute(worker, kernel, x.count >> has_twins(x))
+        self.compute(worker, kernel, 0 if spare_bytes else x.count >> has_twins(x), spare_bytes)
         return afresh
 
-    cdef int compute(self, Worker* worker, Kernel kernel, Py_ssize_t most_rows) except -1 nogil:
+    cdef int compute(self, Worker* worker, Kernel kernel, Py_ssize_t most_rows, Py_ssize_t spare_bytes) except -1 nogil:
         cdef Py_ssize_t k, size = self.size, itemsize = kernel.loops.itemsize
         self.room = max(size, min(most_rows, <Py_ssize_t>self.largest_size(kernel)) if self.keeps_values else 0)
         # The stride is an odd multiple of a cache line, so that rows share no cache sets.
         self.stride = round_up(self.room, 2 * PADDING) + PADDING
-        cdef Py_ssize_t n_bytes = self.room * self.stride * itemsize
+        cdef Py_ssize_t n_bytes = self.room * self.stride * itemsize + spare_bytes
         if n_bytes > <Py_ssize_t>self.values.size:  # Fresh pages are costly, so there is room to grow.
             self.budget.acquire(worker, &self.values, max(n_bytes, min(3 * n_bytes, self.budget.largest)))
+        self.spare = <char*>self.values.data + n_bytes - spare_bytes
         for k in range(size):
             self.rows[k] = <char*>self.values.data + k * self.stride * itemsize
         return kernel.submatrix(worker, self.members, size, self.members, size, self.values.data, self.stride)

@@ -29,6 +29,7 @@ class BaseSVM(BaseEstimator):
     max_iter: int
     n_jobs: int | None
     warm_start: bool
+    time_limit: float | None
 
     fit_status_: int
     n_features_in_: int

@@ -161,6 +161,7 @@ class SVC(BaseSVC):
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -213,6 +214,7 @@ class NuSVC(BaseSVC):
         random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 

@@ -39,7 +39,10 @@ n_jobs : int, default=None
     The number of threads, which changes no bit of any result. None is every core that affinity,
     cgroups, ``OMP_NUM_THREADS`` and a surrounding joblib allow; -1 is every core.
 warm_start : bool, default=False
-    Whether `fit` starts from the last solution. The optimum is the same.""",
+    Whether `fit` starts from the last solution. The optimum is the same.
+time_limit : float, default=None
+    After so many seconds, `fit` finishes with what it has, and warns. With `warm_start`, the next
+    `fit` goes on from there.""",
     "linear_parameters": """\
 C : float, default=1.0
     The factor on the loss; larger values regularise less.
@@ -60,7 +63,10 @@ random_state : int or RandomState, default=None
 n_jobs : int, default=None
     The number of threads, as in `SVC`. It changes no bit of any result.
 warm_start : bool, default=False
-    Whether `fit` starts from `coef_` and `intercept_`. The optimum is the same.""",
+    Whether `fit` starts from `coef_` and `intercept_`. The optimum is the same.
+time_limit : float, default=None
+    After so many seconds, `fit` finishes with what it has, and warns. With `warm_start`, the next
+    `fit` goes on from there.""",
     "linear_attributes": """\
 intercept_ : ndarray of shape (n_problems,), or 0.0 without `fit_intercept`
     The constant in each function.

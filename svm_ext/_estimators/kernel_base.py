@@ -55,7 +55,7 @@ class BaseKernelSVM(BaseSVM):
     def _fit(self, data: Dataset, settings: Settings) -> None:
         progress, name = Progress(), type(self).__name__
         with solver_bar(name, progress, count_problems(data, settings), self.tol) if self.verbose else nullcontext():
-            (fit,) = train(data, settings, start=self._model if self.warm_start else None, progress=progress)
+            (fit,) = self._train(data, settings, start=self._model if self.warm_start else None, progress=progress)
         self._set_model(fit.model, fit.warning)
 
     def _settings(self) -> Settings:
@@ -72,6 +72,7 @@ class BaseKernelSVM(BaseSVM):
             shrinking=self.shrinking,
             cache_size=self.cache_size,
             n_jobs=self.n_jobs,
+            time_limit=self.time_limit,
         )
 
     def _check_training_features(self, X: Data) -> Data:

@@ -62,6 +62,8 @@ class BaseLinearSVM(BaseSVM):
             raise ValueError(
                 f"Unsupported set of arguments: penalty={penalty!r}, loss={self.loss!r}, dual={self.dual!r}. {refused}"
             )
+        if is_crammer_singer and self.time_limit is not None:
+            raise ValueError("multi_class='crammer_singer' is solved by scikit-learn, which has no time_limit.")
         return LinearSettings(
             formulation=PathStep(float(self.C), float(getattr(self, "epsilon", 0))),
             is_squared=is_squared,
@@ -70,6 +72,7 @@ class BaseLinearSVM(BaseSVM):
             tol=float(self.tol),
             max_iter=min(self.max_iter, 2**62),
             n_jobs=self.n_jobs,
+            time_limit=self.time_limit,
             class_weight=getattr(self, "class_weight", None),
             is_crammer_singer=is_crammer_singer,
         )
@@ -187,6 +190,7 @@ class LinearSVC(ClassifierMixin, BaseLinearSVM):
         max_iter: int = DEFAULT_MAX_ITER,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -305,6 +309,7 @@ class LinearSVR(RegressorMixin, BaseLinearSVM):
         max_iter: int = DEFAULT_MAX_ITER,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 

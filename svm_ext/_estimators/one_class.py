@@ -61,6 +61,7 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 

@@ -49,6 +49,7 @@ RULES: dict[str, Rule] = {
     "tol": _POSITIVE,
     "cache_size": _POSITIVE,
     "max_iter": _integer(lambda value: value >= -1, "that is -1 or more"),
+    "time_limit": _either(_NONE, _real(lambda value: value > 0, "in (0, inf]")),
     "shrinking": _FLAG,
     "warm_start": _FLAG,
     "break_ties": _FLAG,

@@ -32,7 +32,7 @@ def restore(state: dict[str, Any]) -> tuple[dict[str, Any], Model | None]:
             f"This model is stored in format {version}, and this svm_ext reads formats up to {FORMAT_VERSION}. "
             "Upgrade svm_ext to open it."
         )
-    attributes = _decode(state)
+    attributes = {"time_limit": None} | _decode(state)  # A parameter that came later gets its default.
     values = _model_of_format_1(attributes) if version == 1 else state["model"] and _decode(state["model"])
     if values is None:
         return attributes, None

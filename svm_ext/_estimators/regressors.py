@@ -70,6 +70,7 @@ class SVR(BaseSVR):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -117,5 +118,6 @@ class NuSVR(BaseSVR):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        time_limit: float | None = None,
     ) -> None:
         self._store_parameters(locals())

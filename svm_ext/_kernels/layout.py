@@ -102,6 +102,7 @@ class Layout:
 
 def _spacing_of(sample: Floats) -> float:
     """Return the least size among the values if the others are about its multiples, and otherwise zero."""
+    sample = sample[:, :: 1 + sample.size // SMALL]
     sizes = abs(sample[sample != 0])
     if len(sizes) == 0 or not sizes.max() / 2**15 < sizes.min():
         return 0

@@ -29,6 +29,7 @@ class LinearSettings:
     tol: float
     max_iter: int
     n_jobs: int | None
+    time_limit: float | None = None
     class_weight: Any = None
     is_crammer_singer: bool = False
 
@@ -36,7 +37,7 @@ class LinearSettings:
 
     @property
     def may_share_work(self) -> bool:
-        return self.max_iter >= DEFAULT_MAX_ITER and not self.is_crammer_singer
+        return self.max_iter >= DEFAULT_MAX_ITER and self.time_limit is None and not self.is_crammer_singer
 
 
 class Problems(NamedTuple):

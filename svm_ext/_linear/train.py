@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite
 from .._core.linear.rounds import solve
 from .._core.runtime.progress import Progress
 from .._core.runtime.thread_pool import ThreadPool
+from .._training.convergence import out_of_time
 from .._training.dataset import Dataset
 from .._training.train import Fit
 from .._training.weights import weigh
@@ -52,7 +53,7 @@ def train(
     """
     X, progress, began = data.X, progress or Progress(), perf_counter()
     memory = LEAST_MEMORY + MEMORY_SHARE * (X.data.nbytes + X.indices.nbytes if sp.issparse(X) else X.nbytes)
-    with thread_pool(settings.n_jobs) as pool:
+    with thread_pool(settings.n_jobs, settings.time_limit) as pool:
         X = in_best_storage(X, pool)
         norms = _checked_norms(X, settings.constant, pool)
         for k, subset in enumerate(subsets):
@@ -71,7 +72,7 @@ def train(
                 w[:, -1] *= settings.constant
                 model = _make_model(data, problems.functions, w, *outcome)._replace(beta=beta)
                 earlier = model.coef, model.intercept
-                yield Fit(step, k, model, _explain(model, settings), perf_counter() - began)
+                yield Fit(step, k, model, _explain(model, settings, pool.seconds_left <= 0), perf_counter() - began)
                 began = perf_counter()
 
 
@@ -97,7 +98,7 @@ def _make_model(data: Dataset, solved: Integers, w: Floats, gap: Floats, n_iter:
     return LinearModel(w[:, :-1], w[:, -1].copy(), gap, n_iter, data.classes)
 
 
-def _explain(model: LinearModel, settings: LinearSettings) -> str | None:
+def _explain(model: LinearModel, settings: LinearSettings, is_overdue: bool) -> str | None:
     n_unsolved, worst = np.count_nonzero(model.duality_gap > settings.tol), model.duality_gap.argmax()
     if not n_unsolved:
         return None
@@ -106,4 +107,6 @@ def _explain(model: LinearModel, settings: LinearSettings) -> str | None:
     cause = "It stopped making progress, as at the limits of float64. Scale the features, lower C, or raise tol."
     if model.n_iter[worst] >= settings.max_iter:
         cause = f"It stopped at max_iter={settings.max_iter}. Raise that, or scale the features."
+    elif is_overdue:
+        cause = out_of_time(settings.time_limit)
     return f"The solver could not show optimality{scope}: {found}. {cause}"

@@ -23,7 +23,7 @@ class Shortfall(NamedTuple):
         worst = max(filter(None, found), key=lambda one: (one.status == Status.NO_MARGIN, one.gap / one.tol))
         return worst._replace(n_unsolved=len(unsolved) + (earlier.n_unsolved if earlier else 0))
 
-    def explain(self, n_problems: int, nu: float | None, max_iter: int) -> str:
+    def explain(self, n_problems: int, nu: float | None, max_iter: int, time_limit: float | None) -> str:
         scope = f" in {self.n_unsolved} of {n_problems} class pairs" if n_problems > 1 else ""
         if self.status == Status.NO_MARGIN:
             return (
@@ -32,6 +32,7 @@ class Shortfall(NamedTuple):
             )
         cause = {
             Status.MAX_ITER: f"It stopped at max_iter={max_iter}. Raise that, or scale the features.",
+            Status.TIME_LIMIT: out_of_time(time_limit),
             Status.ROUNDING: "Rounding in float64 could hide a violation of it. "
             "Scale the features, lower C, or raise tol.",
             Status.STALLED: "It stopped making progress, as happens when the kernel matrix is very ill-conditioned. "
@@ -39,3 +40,7 @@ class Shortfall(NamedTuple):
         }[Status(self.status)]
         found = f"the KKT gap is {self.gap:.3g}, for a tolerance of {self.tol:.3g}"
         return f"The solver could not show optimality{scope}: {found}. {cause}"
+
+
+def out_of_time(time_limit: float | None) -> str:
+    return f"It stopped at time_limit={time_limit}. With warm_start=True, the next fit goes on from here."

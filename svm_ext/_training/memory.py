@@ -17,6 +17,7 @@ from .._core.kernels.cached_kernel import CachedKernel, pays_to_cache, with_cach
 from .._core.kernels.formula_kernel import LinearKernel
 from .._core.kernels.kernel import Kernel
 from .._core.kernels.matrix_kernel import MatrixKernel
+from .._core.kernels.truncated_kernel import TruncatedKernel
 from .._core.runtime.progress import Progress
 from .._core.runtime.thread_pool import ThreadPool
 from .._core.solver.batch import TINY_PROBLEM_SIZE
@@ -49,8 +50,8 @@ def with_memory_plan(
 ) -> Trainer:
     """Return a trainer like this one, with the caches that pay for `n_fits` fits. The solvers get the rest."""
     kernels, budget = trainer.kernels, trainer.options.memory
-    # The linear kernel goes through w, and a matrix is in memory already.
-    if isinstance(kernels.exact, (LinearKernel, MatrixKernel)):
+    # The linear kernel goes through w, a matrix is in memory already, and a truncated kernel skips most of a row.
+    if isinstance(kernels.exact, (LinearKernel, MatrixKernel, TruncatedKernel)):
         return trainer
     limit = DENSE_SHARE  # Beyond this share of support vectors, a cache of rows does not pay in one fit.
     if trainer.n_classes <= 2 and pays_to_cache(kernels.float32 or kernels.exact, USES_PER_FIT):

@@ -65,6 +65,15 @@ class Problems:
         group = np.zeros(len(bound), np.uint8)
         return cls(per_row * samples.offsets, row, target, bound, group, zeros[:, None], zeros + tol, zeros)
 
+    def part(self, problems: slice) -> "Problems":
+        offsets = self.offsets[problems.start : problems.stop + 1]
+        by_variable = (array[offsets[0] : offsets[-1]] for array in (self.row, self.target, self.bound, self.group))
+        by_problem = (array[problems] for array in (self.totals, self.tol, self.least_margin))
+        row, target, bound, group, totals, tol, least_margin = *by_variable, *by_problem
+        return Problems(
+            offsets - offsets[0], row, target, bound, group, totals, tol, least_margin, self.unit, self.max_rounding
+        )
+
     def replace_infinite_bounds(self, tol: float, magnitude: Floats) -> None:
         """Use bounds so large that a variable which comes near them shows the data to be inseparable."""
         if abs(self.bound[0]) < np.inf:

@@ -26,6 +26,7 @@ class Settings:
     shrinking: bool
     cache_size: float
     n_jobs: int | None
+    time_limit: float | None = None
     class_weight: Any = None
     probability: bool = False
     random_state: Any = None
@@ -45,7 +46,7 @@ class Settings:
         is_convex = KernelSpec(self.kernel, coef0=self.coef0).is_positive_semidefinite
         # Every ordinary fit would get a fresh copy of a random generator.
         uses_generator = self.probability and isinstance(self.random_state, np.random.RandomState)
-        return is_convex and self.max_iter == -1 and not uses_generator
+        return is_convex and self.max_iter == -1 and self.time_limit is None and not uses_generator
 
     def kernel_spec(self, X: Data, weight: Floats) -> KernelSpec:
         """Return the kernel, with the gamma that these data give it."""

@@ -1,8 +1,8 @@
 """The one training routine. `fit` asks it for one model, and the search for many that are related."""
 
 import sys
-from collections.abc import Generator, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial, reduce
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from .._core.runtime.thread_pool import ThreadPool
 from .._kernels.origin import Origin, moved
 from .._kernels.spec import KernelSpec
 from .._kernels.training import training_kernels
+from .._kernels.truncation import truncated
 from .._model.model import Model
 from .._utils.arrays import as_sparse, take, take_widened
 from .._utils.pairs import count_functions, public_sign
@@ -25,6 +26,7 @@ from .calibration import N_FOLDS, calibrate
 from .dataset import Dataset
 from .formulations import Formulation
 from .memory import wants_float32, with_memory_plan
+from .merging import find_copies
 from .settings import Settings
 from .trainer import Solution, SolverOptions, Trainer
 from .weights import Weights, weigh
@@ -51,11 +53,13 @@ def train(
     subsets: Sequence[Flags | None] = (None,),
     start: Model | None = None,
     progress: Progress | None = None,
+    distribute: Callable[[Trainer, Callable[[Progress, ThreadPool], Trainer]], Trainer] | None = None,
 ) -> Generator[Fit, None, None]:
     """Yield a model for each step of the path and each subset of the rows, as if it had been fitted on those alone.
 
     The path is by default the formulation of the settings. Each step starts from the one before, and the
     first from `start`. All models share one kernel, which the first subset decides if gamma is "scale".
+    `distribute` takes the trainer and a function that makes another like it, and returns one that uses a cluster.
     """
     path = path or [settings.formulation]
     weights = [weigh(data, settings.class_weight, subset) for subset in subsets]
@@ -66,8 +70,11 @@ def train(
     spec = settings.kernel_spec(data.X, weights[0].sample * (weights[0].loss > 0))
     rows = _kernel_rows(data, weights)
 
-    with thread_pool(1 if callable(spec.kind) else settings.n_jobs) as pool:  # A function may not be thread-safe.
-        trainer = _make_trainer(data, settings, spec, rows, path, weights, progress or Progress(), pool)
+    n_jobs = 1 if callable(spec.kind) else settings.n_jobs  # A function may not be thread-safe.
+    with thread_pool(n_jobs, settings.time_limit) as pool:
+        make_trainer = partial(_make_trainer, data, settings, spec, rows, path, weights)
+        trainer = make_trainer(progress or Progress(), pool)
+        trainer = distribute(trainer, make_trainer) if distribute else trainer
         first_start = None if start is None else _start_from(start, data, rows)
         for step, k, solution, seconds in _solve_all(trainer, path, weights, rows, first_start, pool):
             began = perf_counter()
@@ -78,7 +85,10 @@ def train(
                 sigmoids = calibrate(trainer, path[step], solution, loss, sample, random, pool)
             model = _make_model(data, spec, rows, trainer.kernels.origin, path[step], weights[k], solution, sigmoids)
             nu = getattr(path[step], "nu", None)
-            warning = solution.shortfall and solution.shortfall.explain(len(solution.gap), nu, settings.max_iter)
+            limits = settings.max_iter, settings.time_limit
+            warning = solution.shortfall and solution.shortfall.explain(len(solution.gap), nu, *limits)
+            if settings.probability and pool.seconds_left <= 0 and not warning:
+                warning = f"The model is optimal, but time_limit={settings.time_limit} cut its calibration short."
             yield Fit(step, k, model, warning, seconds + perf_counter() - began)
 
 
@@ -108,7 +118,10 @@ def _make_trainer(
     )
     max_updates = sys.maxsize if settings.max_iter == -1 else min(int(settings.max_iter), sys.maxsize)
     options = SolverOptions(float(settings.tol), max_updates, bool(settings.shrinking), settings.cache_size * 2**20)
-    trainer = Trainer(kernels, label, data.n_classes, target, options, progress)
+    first_copy = find_copies(kernels, label if target is None else target)
+    trainer = Trainer(
+        truncated(kernels, spec, problem_rows), label, data.n_classes, target, options, progress, first_copy
+    )
     n_fits = len(path) * len(weights) * (1 + N_FOLDS * settings.probability)
     return with_memory_plan(trainer, path[-1], weights[0].loss[rows], problem_rows, n_fits, pool)
 

@@ -4,7 +4,7 @@ A fold is a weighting with zeros. So an ordinary fit, Platt's folds and a grid s
 They share the kernel and its cache, and each may start from a solution that is already known.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from .._utils.types import Floats, Integers
 from .batches import Batch, batches, class_sizes
 from .convergence import Shortfall
 from .formulations import Formulation
+from .merging import Merged
 
 # The solvers' matrices may have so many bytes beyond what is left of cache_size.
 SPARE_BYTES = 70e6
@@ -70,6 +71,8 @@ class Trainer:
     target: Floats | None
     options: SolverOptions
     progress: Progress
+    first_copy: Integers | None = None  # Unless this is None, equal rows are merged.
+    solve_problems: Callable[..., np.ndarray] = field(default_factory=lambda: solve)  # A cluster has its own.
 
     def solutions_at_once(self) -> int:
         """Return how many solutions `solve` can be asked for without taking much memory."""
@@ -112,7 +115,11 @@ class Trainer:
             beta[0].reshape(len(samples.row), -1)[own] = start[:, None]  # The solver clips each to its own box.
 
         memory = max(SPARE_BYTES + self.options.memory - VARIABLE_BYTES * beta.shape[1], SPARE_BYTES / 3)
-        outcomes = solve(self.kernels, problems, beta, self.options, memory, self.progress, pool)
+        merged = None if self.first_copy is None else Merged(problems, beta, self.first_copy)
+        posed = (merged.path, merged.beta) if merged else (problems, beta)
+        outcomes = self.solve_problems(self.kernels, *posed, self.options, memory, self.progress, pool)
+        if merged:
+            merged.share_out(beta)
         for step, formulation in enumerate(path):
             coefficient, intercept = formulation.functions(samples, problems[step], beta[step], outcomes[step])
             for weighting, own_problems, own in slices:

@@ -11,8 +11,11 @@ from .._core.runtime.thread_pool import ThreadPool
 MOST_PER_CORE = 4  # More threads than this would change no result, and only wait for each other.
 
 
-def thread_pool(n_jobs: int | None) -> ThreadPool:
-    return ThreadPool(partial(count_threads, n_jobs))
+def thread_pool(n_jobs: int | None, time_limit: float | None = None) -> ThreadPool:
+    pool = ThreadPool(partial(count_threads, n_jobs))
+    if time_limit is not None:
+        pool.seconds_left = time_limit
+    return pool
 
 
 def count_threads(n_jobs: int | None) -> int:

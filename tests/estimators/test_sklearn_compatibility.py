@@ -49,7 +49,7 @@ def test_parameters_and_tags(estimator):
     ours, theirs = estimator().get_params(), peer(estimator)().get_params()
     if "probability" in ours:
         theirs["probability"] = False  # deprecated there
-    assert ours == theirs | {"n_jobs": None, "warm_start": False}
+    assert ours == theirs | {"n_jobs": None, "warm_start": False, "time_limit": None}
     for kernel in ("rbf", "precomputed"):
         ours, theirs = get_tags(estimator(kernel=kernel)), get_tags(peer(estimator)(kernel=kernel))
         assert (ours.estimator_type, ours.input_tags.pairwise) == (theirs.estimator_type, theirs.input_tags.pairwise)

@@ -92,7 +92,9 @@ def test_same_model_as_liblinear(name, class_weight, classes):
     X, y = data_of(model, 100, 5, classes)
     # Older versions of scikit-learn balance the classes by their rows, whatever those weigh.
     weight = None if class_weight == "balanced" else np.random.default_rng(0).uniform(0.2, 2, len(y))
-    parameters = {key: value for key, value in model.get_params().items() if key not in ("n_jobs", "warm_start")}
+    parameters = {
+        key: value for key, value in model.get_params().items() if key not in ("n_jobs", "warm_start", "time_limit")
+    }
     theirs = getattr(svm, type(model).__name__)(**parameters | {"tol": 1e-9, "max_iter": 10**6, "random_state": 0})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

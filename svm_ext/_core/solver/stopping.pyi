@@ -6,5 +6,6 @@ class Status(IntEnum):
     ROUNDING = 2
     STALLED = 3
     NO_MARGIN = 4
+    TIME_LIMIT = 5
 
 UNITS: dict[str, int]

@@ -1,1 +1,1 @@
-layers += {'training': ['coefficient_table', 'platt']}
+layers += {'training': ['coefficient_table', 'equal_rows', 'platt']}

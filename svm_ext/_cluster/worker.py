@@ -1,0 +1,72 @@
+"""The workers' side of a fit on a cluster."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from threading import Lock
+from time import time
+from typing import Any
+
+import numpy as np
+from distributed import WorkerPlugin, get_worker
+
+from .._core.runtime.progress import Progress
+from .._core.runtime.thread_pool import ThreadPool
+from .._core.solver.batch import solve
+from .._kernels.training import Kernels
+from .._training.problems import Problems
+from .._training.trainer import SolverOptions, Trainer
+from .._utils.threads import thread_pool
+from .._utils.types import Floats, Integers
+
+
+class TrainingData(WorkerPlugin):
+    """The scheduler gives a plugin to every worker, including those that join later. So no task depends on another."""
+
+    def __init__(self, make_trainer: Callable[[Progress, ThreadPool], Trainer]) -> None:
+        self.make_trainer = make_trainer
+
+    def setup(self, worker: Any) -> None:
+        self.lock, self.has_ended = Lock(), False
+        self.kernels: Kernels | None = None
+        self.pools: set[ThreadPool] = set()
+
+    def teardown(self, worker: Any) -> None:
+        self.has_ended = True
+        for pool in list(self.pools):
+            pool.cancel(CancelledError())
+
+    @contextmanager
+    def task(self) -> Iterator[tuple[Kernels, ThreadPool]]:
+        """Give a task the kernels, which the first one makes, and a pool through which `teardown` can stop it."""
+        with thread_pool(1) as pool:
+            self.pools.add(pool)
+            try:
+                if self.has_ended:
+                    raise CancelledError
+                with self.lock:
+                    self.kernels = self.kernels or self.make_trainer(Progress(), pool).kernels
+                yield self.kernels, pool
+            finally:
+                self.pools.remove(pool)
+
+
+def kernel_sums(name: str, precision: str, rows: Integers, coefficients: Floats, first: int, bits: Integers) -> Floats:
+    with _data(name).task() as (kernels, pool):
+        columns = first + np.unpackbits(bits).view(bool).nonzero()[0]
+        return getattr(kernels, precision).times(pool, rows, coefficients, columns)
+
+
+def solve_problems(
+    name: str, options: SolverOptions, deadline: float, path: list[Problems], beta: Floats, memory: float
+) -> tuple[Floats, np.ndarray]:
+    with _data(name).task() as (kernels, pool):
+        pool.seconds_left, beta = deadline - time(), beta.copy()
+        return beta, solve(kernels, path, beta, options, memory, Progress(), pool)
+
+
+def _data(name: str) -> Any:
+    """A task that starts after its fit has ended finds nothing."""
+    if (data := get_worker().plugins.get(name)) is None:
+        raise CancelledError
+    return data
