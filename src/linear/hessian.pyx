@@ -3,8 +3,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from ..linalg.cholesky cimport Triangle, cholesky_solve, entry_at, ridged_cholesky
+from ..linalg.conjugate_gradients cimport Operator, conjugate_gradients
 from ..linalg.products cimport gram, gram_bytes, gram_row_cost
-from ..runtime.buffer cimport Buffer, carve, vector_bytes
+from ..runtime.buffer cimport Buffer, carve, carve_vector, vector_bytes
 from ..runtime.costs cimport cholesky_cost, row_product_cost
 from ..simd.loops cimport loops_for
 from .design cimport rows_of, stored_feature, stored_value, times, transposed_times
@@ -42,7 +43,7 @@ cdef double solve(
     try:
         if affordable > USUAL_ITERATIONS and not needs_cholesky[0]:
             memory = <char*>factors.acquire(hessian.worker, &buffer, by_row + 3 * vector_bytes(hessian.x.width))
-            cost = each * conjugate_gradients(&hessian, right, out, min(affordable, MOST_ITERATIONS), memory)
+            cost = each * iterate(&hessian, right, out, min(affordable, MOST_ITERATIONS), memory)
             needs_cholesky[0] = cost >= factoring
             if not needs_cholesky[0]:
                 return cost
@@ -79,44 +80,29 @@ cdef int fill_matrix(void* context) except -1 nogil:
     return 0
 
 
-cdef Py_ssize_t conjugate_gradients(
-    const Hessian* h, const double* right, double* out, double limit, char* memory
-) except -1 nogil:
-    """Return the number of iterations."""
-    cdef Py_ssize_t j, r, width = h.x.width, n_iterations = 0
-    cdef double* diagonal = <double*>carve(&memory, width * sizeof(double))
-    cdef double* residual = <double*>carve(&memory, width * sizeof(double))
-    cdef double* direction = <double*>carve(&memory, width * sizeof(double))
-    cdef double* by_row = <double*>memory
-    cdef double* image
-    cdef double size = 0, last_size, curvature, length
+cdef struct Iteration:
+    const Hessian* hessian
+    double* by_row
+
+
+cdef Py_ssize_t iterate(const Hessian* h, const double* right, double* out, double limit, char* memory) except -1 nogil:
+    cdef Iteration job = Iteration(h, carve_vector(&memory, h.count))
+    cdef double* diagonal = carve_vector(&memory, h.x.width)
     precondition(h, diagonal)
-    for j in range(width):
-        out[j] = 0
-        residual[j] = right[j]
-        direction[j] = right[j] / diagonal[j]
-        size += residual[j] * direction[j]
-    cdef double goal = FORCING**2 * size
-    while size > goal and n_iterations < limit:
-        times(h.worker, h.x, h.rows, h.count, direction, by_row)
-        for r in range(h.count):
-            by_row[r] *= h.weights[r]
-        image = transposed_times(h.worker, h.x, h.rows, h.count, by_row)
-        curvature = 0
-        for j in range(width):
-            image[j] += direction[j]
-            curvature += direction[j] * image[j]
-        length = size / curvature
-        last_size = size
-        size = 0
-        for j in range(width):
-            out[j] += length * direction[j]
-            residual[j] -= length * image[j]
-            size += residual[j] ** 2 / diagonal[j]
-        for j in range(width):
-            direction[j] = residual[j] / diagonal[j] + size / last_size * direction[j]
-        n_iterations += 1
-    return n_iterations
+    cdef Operator a = Operator(h.x.width, hessian_times, &job, diagonal)
+    return conjugate_gradients(h.worker, a, right, out, FORCING, limit, <double*>memory)
+
+
+cdef const double* hessian_times(void* context, const double* vector) except NULL nogil:
+    cdef const Hessian* h = (<Iteration*>context).hessian
+    cdef double* by_row = (<Iteration*>context).by_row
+    times(h.worker, h.x, h.rows, h.count, vector, by_row)
+    for r in range(h.count):
+        by_row[r] *= h.weights[r]
+    cdef double* image = transposed_times(h.worker, h.x, h.rows, h.count, by_row)
+    for j in range(h.x.width):
+        image[j] += vector[j]
+    return image
 
 
 cdef void precondition(const Hessian* h, double* diagonal) noexcept nogil:

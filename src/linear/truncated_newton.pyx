@@ -1,12 +1,19 @@
 from libc.string cimport memset
 
+from ..linalg.conjugate_gradients cimport Operator, conjugate_gradients
 from ..runtime.buffer cimport Buffer
-from ..runtime.thread_pool cimport check_interrupt
 from .design cimport add_row, row_times
 from .loss cimport dual_ridge
 from .programme cimport Coordinate, feasible, residual_of
 
 cdef int MOST_HALVINGS = 6
+
+
+cdef struct Iteration:
+    const Programme* programme
+    Py_ssize_t size
+    double* image
+    double* product
 
 
 cdef int truncated_newton_step(
@@ -17,15 +24,21 @@ cdef int truncated_newton_step(
     cdef double* gradient
     cdef double* step
     cdef double* change
+    cdef double* diagonal
     cdef double* image
+    cdef Iteration job
     cdef double gain
     cdef Py_ssize_t k
     try:
-        gradient = <double*>factors.acquire(worker, &buffer, (4 * size + programme.z.width) * sizeof(double))
-        step, change, image = gradient + size, gradient + 2 * size, gradient + 4 * size
+        gradient = <double*>factors.acquire(worker, &buffer, (6 * size + programme.z.width) * sizeof(double))
+        step, diagonal, change, image = gradient + size, gradient + 2 * size, gradient + 3 * size, gradient + 6 * size
         for k in range(size):
             gradient[k] = residual_of(programme, &free[k])
-        conjugate_gradients(worker, programme, size, gradient, step, change, image)
+            diagonal[k] = free[k].norm + dual_ridge(free[k].loss, programme.is_squared)
+        job = Iteration(programme, size, image, change)
+        conjugate_gradients(
+            worker, Operator(size, matrix_times, &job, diagonal), gradient, step, 0, TRUNCATED_ITERATIONS, change + size
+        )
         for _ in range(MOST_HALVINGS):
             gain = 0
             for k in range(size):
@@ -59,34 +72,12 @@ cdef double curvature_along(
     return total
 
 
-cdef int conjugate_gradients(
-    Worker* worker, const Programme* programme, Py_ssize_t size, const double* right, double* out, double* work,
-    double* image,
-) except -1 nogil:
-    """The preconditioner is the diagonal. `work` has room for two vectors."""
+cdef const double* matrix_times(void* context, const double* direction) except NULL nogil:
+    cdef const Iteration* job = <Iteration*>context
+    cdef const Programme* programme = job.programme
     cdef const Coordinate* free = programme.coordinates
-    cdef double* residual = work
-    cdef double* direction = work + size
-    cdef double norm = 0, last_norm, length, ridge
-    cdef Py_ssize_t k
-    for k in range(size):
-        out[k], residual[k], direction[k] = 0, right[k], right[k] / diagonal_of(programme, k)
-        norm += residual[k] * direction[k]
-    for _ in range(TRUNCATED_ITERATIONS):
-        check_interrupt(worker)
-        length = norm / curvature_along(programme, size, direction, image)
-        if not 0 < length < 1e12:  # The system is solved, or singular along this direction.
-            break
-        last_norm, norm = norm, 0
-        for k in range(size):
-            ridge = dual_ridge(free[k].loss, programme.is_squared)
-            out[k] += length * direction[k]
-            residual[k] -= length * (row_times(programme.z, free[k].row, image) + ridge * direction[k])
-            norm += residual[k] ** 2 / diagonal_of(programme, k)
-        for k in range(size):
-            direction[k] = residual[k] / diagonal_of(programme, k) + norm / last_norm * direction[k]
-    return 0
-
-
-cdef inline double diagonal_of(const Programme* programme, Py_ssize_t k) noexcept nogil:
-    return programme.coordinates[k].norm + dual_ridge(programme.coordinates[k].loss, programme.is_squared)
+    curvature_along(programme, job.size, direction, job.image)
+    for k in range(job.size):
+        job.product[k] = row_times(programme.z, free[k].row, job.image)
+        job.product[k] += dual_ridge(free[k].loss, programme.is_squared) * direction[k]
+    return job.product

@@ -53,6 +53,7 @@ cdef class Decomposition:
     cdef int64_t least_updates
     cdef MethodChoice choice
     cdef Py_ssize_t n_rounds
+    cdef int sample_depth  # The descent is inside so many nested samples.
     cdef double size_limit  # SMO's next working set is no larger. This grows with the updates that a round needs.
     cdef double least_gap  # No run of the descent has begun at a smaller gap.
     cdef bint is_stuck  # The last working set moved nothing.
@@ -80,6 +81,7 @@ cdef class Decomposition:
 
     # Descend with `inner` on a part, which must lie on top of the stack. Then update the rest with `outer`.
     cdef int descend_on_part(self, Kernel inner, Kernel outer, Subset part, Subset whole, double until) except -1 nogil
+    cdef int descend_on_sample(self, Kernel kernel, Subset whole, double until) except -1 nogil
     cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil
     cdef bint is_ill_conditioned(self, const Extremes* extremes) noexcept nogil
     cdef Py_ssize_t working_set_size(self, Kernel kernel, Subset active, const Extremes* extremes) noexcept nogil

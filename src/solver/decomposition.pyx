@@ -7,7 +7,7 @@ from ..runtime.thread_pool cimport check_interrupt, is_overdue
 from ..simd.loops cimport PADDING
 from .active_set cimport active_set_bytes
 from .method_choice cimport SLOW_UPDATES, note_rate, prefers_active_set, untried
-from .variables cimport count_rows, find_extremes, gain_since, is_free, multiplier, shrink, without
+from .variables cimport count_rows, find_extremes, gain_since, half_of, is_free, multiplier, shrink, without
 from .working_set cimport select_working_set
 
 # A working set has room for twice the free variables, and for this share of the active ones,
@@ -28,6 +28,12 @@ cdef double ILL_CONDITIONED_UPDATES = 2.5
 # and so in the processor's cache. Each step also overshoots, as in successive over-relaxation.
 cdef double CACHED_MATRIX = 8e6
 cdef double RELAXATION = 1.5
+# It may always have so many values for each active variable, because a scan of those costs as much.
+cdef double VALUES_PER_ACTIVE = 64
+
+# From so many variables on, a descent from zero first brings half of them to this share of their gap.
+cdef Py_ssize_t SAMPLE_FROM = 12_000
+cdef double SAMPLE_GAP = 0.8
 
 # An inner descent starts when fewer than this share of the active variables are in a violating pair.
 cdef double SHRINK_BELOW = 0.7
@@ -61,7 +67,7 @@ cdef class Decomposition:
         cdef Py_ssize_t v, length = STACK_DEPTH * x.count
         self.worker = worker
         self.x = x
-        self.updates = self.n_rounds = 0
+        self.updates = self.n_rounds = self.sample_depth = 0
         self.subproblem_work = self.typical_magnitude = 0
         self.size_limit = self.least_gap = INFINITY
         self.choice = untried(self.choice.slow_work)  # Along a path, a kernel stays as ill-conditioned.
@@ -86,12 +92,13 @@ cdef class Decomposition:
         return self.subproblem_work + self.residuals.work
 
     cdef double goal(self, Kernel kernel, const Extremes* extremes) noexcept nogil:
+        cdef double rough = SAMPLE_GAP * self.least_gap if self.sample_depth else 0
         if kernel.loops.itemsize == sizeof(double):
-            return self.rule.goal(extremes)
+            return max(self.rule.goal(extremes), rough)
         cdef double noise = self.residuals.float32_noise(kernel, self.typical_magnitude)
         if noise > self.least_gap:  # From here on the gap could grow with the noise, and always stay ahead of it.
             return INFINITY
-        return max(FLOAT32_GOAL * self.rule.tol(extremes), noise, self.rule.floor(extremes))
+        return max(FLOAT32_GOAL * self.rule.tol(extremes), noise, self.rule.floor(extremes), rough)
 
     cdef bint is_paused(self) noexcept nogil:
         return self.work() >= self.work_limit and self.updates >= self.least_updates
@@ -119,6 +126,8 @@ cdef class Decomposition:
 
     cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil:
         """Solve for the active variables, or until the work reaches `until`."""
+        if self.updates == 0 and self.rule.total == 0 and active.count >= SAMPLE_FROM:
+            self.descend_on_sample(kernel, active, until)
         cdef Extremes extremes = find_extremes(self.x, active)
         cdef Subset part = active
         cdef double cost
@@ -135,6 +144,15 @@ cdef class Decomposition:
             else:
                 self.solve_working_set(kernel, active, &extremes)
             extremes = find_extremes(self.x, active)
+        return 0
+
+    cdef int descend_on_sample(self, Kernel kernel, Subset whole, double until) except -1 nogil:
+        """The first rounds mostly undo each other, so only half of the rows pay for them."""
+        if not (self.options.expects_dense_solution or kernel.features(NULL, 0).points):
+            self.sample_depth += 1
+            self.descend_on_part(kernel, kernel, half_of(self.x, whole, self.members_top), whole, until)
+            self.sample_depth -= 1
+            self.is_stuck = False
         return 0
 
     cdef int descend_on_part(self, Kernel inner, Kernel outer, Subset part, Subset whole, double until) except -1 nogil:
@@ -164,7 +182,7 @@ cdef class Decomposition:
         if self.options.expects_dense_solution:
             size = largest
         elif self.is_ill_conditioned(extremes) and not self.options.keeps_values:
-            size = min(size, sqrt(CACHED_MATRIX / kernel.loops.itemsize))
+            size = min(size, sqrt(max(CACHED_MATRIX / kernel.loops.itemsize, VALUES_PER_ACTIVE * active.count)))
         if count_rows(self.x, active) <= min(WHOLE_ACTIVE_SET * size, largest):
             return active.count
         return <Py_ssize_t>min(size, largest)

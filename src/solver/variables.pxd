@@ -84,9 +84,10 @@ cdef Extremes find_extremes(const Variables* x, Subset among) noexcept nogil
 # Return the middle of a group's interval, or its one finite end.
 cdef double multiplier(const Extremes* extremes, int group) noexcept nogil
 
-# Each of the next three writes its result to `out`, which must have room for all candidates.
+# Each of the next four writes its result to `out`, which must have room for all candidates.
 
 # Return the active set after shrinking: the variables that are in a violating pair.
 cdef Subset shrink(const Variables* x, Subset among, const Extremes* extremes, index* out) noexcept nogil
+cdef Subset half_of(const Variables* x, Subset whole, index* out) noexcept nogil
 cdef Subset with_flag(const Variables* x, int flag, index* out) noexcept nogil
 cdef Subset without(Subset whole, Subset part, index* out) noexcept nogil

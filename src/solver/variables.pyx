@@ -80,6 +80,16 @@ cdef Subset shrink(const Variables* x, Subset among, const Extremes* extremes, i
     return Subset(out, count)
 
 
+cdef Subset half_of(const Variables* x, Subset whole, index* out) noexcept nogil:
+    """Take one of every two rows, now the first and now the second, in case their classes alternate."""
+    cdef Py_ssize_t k, row, count = 0
+    for k in range(whole.count):
+        row = k >> has_twins(x)
+        out[count] = whole.members[k]
+        count += (row + row // 2) % 2 == 0
+    return Subset(out, count)
+
+
 cdef Subset with_flag(const Variables* x, int flag, index* out) noexcept nogil:
     cdef Py_ssize_t v, count = 0
     for v in range(x.count):

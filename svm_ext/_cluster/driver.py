@@ -1,11 +1,11 @@
-"""The client's side of a fit on a cluster. The solver runs here, and hands out tasks that any worker can do."""
+"""The client's side of a fit on a cluster. The solver runs here, and hands out work that any worker can do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from threading import Lock
-from time import monotonic, time
+from time import monotonic, sleep, time
 from typing import Any
 from uuid import uuid4
 
@@ -22,12 +22,13 @@ from .._kernels.training import Kernels
 from .._training.problems import Problems
 from .._training.trainer import SolverOptions, Trainer
 from .._utils.types import Floats, Integers
-from .worker import TrainingData, kernel_sums, solve_problems
+from .worker import Failure, TrainingData, kernel_sums, solve_problems
 
-# In the unit of src/runtime/costs.pxd, a task must cost this much to repay the scheduler's own work on it.
-TASK_COST = 2e7
+# In the unit of src/runtime/costs.pxd, a worker's share of a sum must cost this much to repay the call.
+SHARE_COST = 1e7
 TASKS_PER_THREAD = 3  # Class pairs differ in cost, so they come in more tasks than there are threads.
 RECOUNT_SECONDS = 1.0  # The workers' threads are counted this often.
+RETRY_SECONDS = 0.05
 
 
 class Driver:
@@ -38,7 +39,8 @@ class Driver:
             raise TypeError(f"client must be a dask.distributed.Client that is not asynchronous, got {client!r}.")
         self.client, self.name = client, f"svm_ext-{uuid4().hex}"
         self.lock, self.has_sent_data = Lock(), False
-        self.n_threads, self.counted_at = 1, -np.inf
+        self.threads: dict[str, int] = {}
+        self.counted_at = -np.inf
 
     def __enter__(self) -> "Driver":
         return self
@@ -63,19 +65,20 @@ class Driver:
         pool: ThreadPool,
     ) -> np.ndarray:
         """Send whole problems if there are enough for all threads, and otherwise their kernel sums."""
-        offsets, n_problems = path[0].offsets, len(path[0].tol)
-        if n_problems < max(2, self._count_threads()):
+        offsets, n_problems, n_threads = path[0].offsets, len(path[0].tol), sum(self._workers().values())
+        if n_problems < max(2, n_threads):
             remote = {name: self._remote(name, getattr(kernels, name)) for name in ("exact", "float32")}
             return solve(kernels._replace(**remote), path, beta, options, memory, progress, pool)
 
-        parts = _even_slices(n_problems, TASKS_PER_THREAD * self._count_threads())
-        spans = [slice(offsets[part.start], offsets[part.stop]) for part in parts]
-        # A problem's matrix may have half of the memory in a batch, and so must have no more in a task of its own.
-        tasks = [
-            ([step.part(part) for step in path], beta[:, span], memory / (1 + (part.stop - part.start == 1)))
-            for part, span in zip(parts, spans, strict=True)
-        ]
-        results = self._run(partial(solve_problems, self.name, options, time() + pool.seconds_left), tasks)
+        task = partial(solve_problems, self.name, options, time() + pool.seconds_left)
+        n_tasks, spans = min(n_problems, TASKS_PER_THREAD * n_threads), []
+        tasks: list[Callable[[], Any]] = []
+        for first, stop in pairwise(n_problems * k // n_tasks for k in range(n_tasks + 1)):
+            spans.append(slice(offsets[first], offsets[stop]))
+            # A problem's matrix may have half of the memory in a batch, and must have no more in a task of its own.
+            own_memory = memory / 2 if stop - first == 1 else memory
+            tasks.append(partial(task, [step.part(first, stop) for step in path], beta[:, spans[-1]], own_memory))
+        results = self._run(tasks)
         for span, (solved, _) in zip(spans, results, strict=True):
             beta[:, span] = solved
         outcomes = np.hstack([outcomes for _, outcomes in results])
@@ -87,30 +90,54 @@ class Driver:
         if kernel is None or isinstance(kernel, LinearKernel):
             return kernel
 
-        def sums(rows: Integers, coefficients: Floats, columns: Integers, cost: float) -> Floats:
-            parts = _even_slices(len(columns), min(self._count_threads(), int(cost / TASK_COST)))
-            tasks = [(rows, coefficients, *_packed(columns[part])) for part in parts]
-            return np.concatenate(self._run(partial(kernel_sums, self.name, precision), tasks))
+        return RemoteKernel(kernel, partial(self._sums, precision), 2 * SHARE_COST)
 
-        return RemoteKernel(kernel, sums, 2 * TASK_COST)
+    def _sums(self, precision: str, rows: Integers, coefficients: Floats, columns: Integers, cost: float) -> Floats:
+        """A round waits for its answer, and a direct call takes a fraction of the time that scheduling tasks does.
 
-    def _run(self, function: Callable, tasks: Sequence[tuple]) -> list[Any]:
+        If a worker does not answer, the round is repeated with those that are there now.
+        """
+        self._send_data()
+        request = self.name, precision, rows, coefficients, _packed(columns)
+        while True:
+            workers = dict(islice(self._workers().items(), int(cost / SHARE_COST)))
+            ends = np.cumsum([0, *workers.values()]) * len(columns) // sum(workers.values())
+            shares = dict(zip(workers, pairwise(ends.tolist()), strict=True))
+            answers = self.client.run(kernel_sums, request, shares, on_error="return")
+            parts = [answers.get(address) for address in shares]
+            for part in parts:
+                if isinstance(part, Failure):
+                    raise part.error
+            if all(isinstance(part, np.ndarray) for part in parts):
+                return np.concatenate(parts)
+            sleep(RETRY_SECONDS)
+            self.counted_at = -np.inf
+
+    def _run(self, tasks: list[Callable[[], Any]]) -> list[Any]:
         """Dask runs a task again if its worker dies, and drops the tasks whose futures are released."""
-        with self.lock:
-            if not self.has_sent_data:
-                self.has_sent_data = True
-                self.client.register_plugin(self.data, name=self.name)
-        futures = self.client.map(_call, [partial(function, *task) for task in tasks], key=uuid4().hex, pure=False)
+        self._send_data()
+        futures = self.client.map(_call, tasks, key=uuid4().hex, pure=False)
         try:
             return self.client.gather(futures)
         finally:
             for future in futures:
                 future.release()
 
-    def _count_threads(self) -> int:
-        if monotonic() > self.counted_at + RECOUNT_SECONDS:
-            self.n_threads, self.counted_at = max(1, sum(self.client.nthreads().values())), monotonic()
-        return self.n_threads
+    def _send_data(self) -> None:
+        with self.lock:
+            if not self.has_sent_data:
+                self.has_sent_data = True
+                self.client.register_plugin(self.data, name=self.name)
+
+    def _workers(self) -> dict[str, int]:
+        """Return each worker's number of threads. Wait if there is no worker."""
+        with self.lock:
+            while monotonic() > self.counted_at + RECOUNT_SECONDS:
+                if threads := self.client.nthreads():
+                    self.threads, self.counted_at = threads, monotonic()
+                else:
+                    sleep(RETRY_SECONDS)
+            return self.threads
 
 
 def _call(task: Callable[[], Any]) -> Any:
@@ -118,13 +145,8 @@ def _call(task: Callable[[], Any]) -> Any:
     return task()
 
 
-def _even_slices(size: int, count: int) -> list[slice]:
-    count = min(size, count)
-    return [slice(*ends) for ends in pairwise(size * k // count for k in range(count + 1))]
-
-
-def _packed(columns: Integers) -> tuple[int, np.ndarray]:
-    """Return the first of some distinct, ascending columns, and one bit for each column from there on."""
-    is_chosen = np.zeros(columns[-1] - columns[0] + 1, bool)
-    is_chosen[columns - columns[0]] = True
-    return int(columns[0]), np.packbits(is_chosen)
+def _packed(columns: Integers) -> np.ndarray:
+    """Return one bit for each column of the kernel, up to the last of these."""
+    is_chosen = np.zeros(columns[-1] + 1, bool)
+    is_chosen[columns] = True
+    return np.packbits(is_chosen)

@@ -1,11 +1,12 @@
 """The workers' side of a fit on a cluster."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from threading import Lock
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from distributed import WorkerPlugin, get_worker
@@ -17,7 +18,7 @@ from .._kernels.training import Kernels
 from .._training.problems import Problems
 from .._training.trainer import SolverOptions, Trainer
 from .._utils.threads import thread_pool
-from .._utils.types import Floats, Integers
+from .._utils.types import Floats
 
 
 class TrainingData(WorkerPlugin):
@@ -37,9 +38,9 @@ class TrainingData(WorkerPlugin):
             pool.cancel(CancelledError())
 
     @contextmanager
-    def task(self) -> Iterator[tuple[Kernels, ThreadPool]]:
+    def task(self, n_threads: int) -> Iterator[tuple[Kernels, ThreadPool]]:
         """Give a task the kernels, which the first one makes, and a pool through which `teardown` can stop it."""
-        with thread_pool(1) as pool:
+        with thread_pool(n_threads) as pool:
             self.pools.add(pool)
             try:
                 if self.has_ended:
@@ -51,22 +52,34 @@ class TrainingData(WorkerPlugin):
                 self.pools.remove(pool)
 
 
-def kernel_sums(name: str, precision: str, rows: Integers, coefficients: Floats, first: int, bits: Integers) -> Floats:
-    with _data(name).task() as (kernels, pool):
-        columns = first + np.unpackbits(bits).view(bool).nonzero()[0]
-        return getattr(kernels, precision).times(pool, rows, coefficients, columns)
+class Failure(NamedTuple):
+    """The work itself has raised an error, which another try would not mend."""
+
+    error: Exception
+
+
+async def kernel_sums(request: tuple, shares: dict[str, tuple[int, int]], dask_worker: Any) -> Floats | Failure | None:
+    """Return this worker's share of the sums, if it has one. They are computed off its event loop."""
+    name, precision, rows, coefficients, bits = request
+    if dask_worker.address not in shares or name not in dask_worker.plugins:
+        return None
+
+    def compute() -> Floats | Failure:
+        try:
+            with dask_worker.plugins[name].task(dask_worker.state.nthreads) as (kernels, pool):
+                columns = np.unpackbits(bits).view(bool).nonzero()[0][slice(*shares[dask_worker.address])]
+                return getattr(kernels, precision).times(pool, rows, coefficients, columns)
+        except CancelledError:
+            raise
+        except Exception as error:
+            return Failure(error)
+
+    return await asyncio.to_thread(compute)
 
 
 def solve_problems(
     name: str, options: SolverOptions, deadline: float, path: list[Problems], beta: Floats, memory: float
 ) -> tuple[Floats, np.ndarray]:
-    with _data(name).task() as (kernels, pool):
+    with get_worker().plugins[name].task(1) as (kernels, pool):
         pool.seconds_left, beta = deadline - time(), beta.copy()
         return beta, solve(kernels, path, beta, options, memory, Progress(), pool)
-
-
-def _data(name: str) -> Any:
-    """A task that starts after its fit has ended finds nothing."""
-    if (data := get_worker().plugins.get(name)) is None:
-        raise CancelledError
-    return data

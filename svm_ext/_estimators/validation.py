@@ -38,8 +38,9 @@ def check_features(estimator: Any, X: Data, kernel: object, *, reset: bool) -> D
         raise TypeError("A precomputed kernel must be a dense array.")
     if sp.issparse(X) and X.ndim == 2:
         X = canonical(X)
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-    return X if sp.issparse(X) else dense(X)
+    kept = [np.float64] if sp.issparse(X) or kernel == "precomputed" else [np.float64, np.float32, np.uint8]
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=kept, order="C")
+    return X if sp.issparse(X) else dense(X, X.dtype)
 
 
 def check_linear_features(estimator: Any, X: Data, *, reset: bool) -> Data:

@@ -65,10 +65,10 @@ class Problems:
         group = np.zeros(len(bound), np.uint8)
         return cls(per_row * samples.offsets, row, target, bound, group, zeros[:, None], zeros + tol, zeros)
 
-    def part(self, problems: slice) -> "Problems":
-        offsets = self.offsets[problems.start : problems.stop + 1]
+    def part(self, first: int, stop: int) -> "Problems":
+        offsets = self.offsets[first : stop + 1]
         by_variable = (array[offsets[0] : offsets[-1]] for array in (self.row, self.target, self.bound, self.group))
-        by_problem = (array[problems] for array in (self.totals, self.tol, self.least_margin))
+        by_problem = (array[first:stop] for array in (self.totals, self.tol, self.least_margin))
         row, target, bound, group, totals, tol, least_margin = *by_variable, *by_problem
         return Problems(
             offsets - offsets[0], row, target, bound, group, totals, tol, least_margin, self.unit, self.max_rounding

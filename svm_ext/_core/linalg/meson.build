@@ -1,4 +1,4 @@
-layers += {'linalg': ['cholesky', 'products']}
-foreach name : ['cholesky', 'products']
+layers += {'linalg': ['cholesky', 'conjugate_gradients', 'products']}
+foreach name : ['cholesky', 'conjugate_gradients', 'products']
   contracts += fs.copyfile(src / 'linalg' / name + '.pxd')
 endforeach
