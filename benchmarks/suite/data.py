@@ -34,13 +34,19 @@ def public(name: str, count: int = 10**9, *, sparse: bool = False, standardise: 
     return load
 
 
-def clusters(count: int, features: int, classes: int = 2, unevenness: float = 0) -> Loader:
+def clusters(count: int, features: int, classes: int = 2, unevenness: float = 0, flipped: float = 0.01) -> Loader:
     """Overlapping Gaussian clusters. The features' scales span `unevenness` orders of magnitude."""
 
     def load() -> tuple[Any, np.ndarray]:
         informative = min(features, 12)
         X, y = make_classification(
-            rows(count), features, n_informative=informative, n_redundant=0, n_classes=classes, random_state=0
+            rows(count),
+            features,
+            n_informative=informative,
+            n_redundant=0,
+            n_classes=classes,
+            flip_y=flipped,
+            random_state=0,
         )
         return scale(X) * np.logspace(0, unevenness, features), y
 
@@ -51,6 +57,17 @@ def surface(count: int) -> Loader:
     def load() -> tuple[Any, np.ndarray]:
         X, y = make_friedman1(rows(count), noise=1, random_state=0)
         return scale(X), scale(y)
+
+    return load
+
+
+def terrain(count: int) -> Loader:
+    """Noisy heights on a map, whose features are far smaller than the map."""
+
+    def load() -> tuple[Any, np.ndarray]:
+        rng, n = np.random.default_rng(0), rows(count)
+        X = rng.uniform(-2, 2, (n, 2))
+        return X, scale(np.sin(X @ rng.normal(0, 6, (2, 30))).sum(axis=1)) + rng.normal(0, 0.1, n)
 
     return load
 

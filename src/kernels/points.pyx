@@ -27,7 +27,8 @@ cdef class Points:
         self.loops = loops_for(sizeof(double) if widened else values.itemsize)
         self.itemsize = values.itemsize
         self.rows = Rows(
-            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL, n_features, n_common, False, spacing
+            data_of(value_bytes), NULL, data_of(starts), NULL, data_of(stops), NULL,
+            n_features, n_common, False, spacing,
         )
         self.mean_length = count_values(self, len(values)) / max(1.0, self.count)
         if features is not None:

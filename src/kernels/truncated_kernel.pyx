@@ -61,6 +61,7 @@ cdef class TruncatedKernel(KernelWrapper):
         if not request.coefficients:
             return Kernel.serve(self, worker, request)
         cdef Py_ssize_t c, n_cells = self.low.shape[0], n_groups = ceil_div(n_cells, CELLS_IN_GROUP)
+        cdef double cost = self.apply_cost(request.n_rows, request.n_columns)
         cdef Buffer buffer = Buffer(NULL, 0)
         cdef index* first = <index*>reserve(&buffer, (n_cells + 2 + request.n_columns) * sizeof(index))
         cdef index* places = first + n_cells + 2
@@ -74,7 +75,7 @@ cdef class TruncatedKernel(KernelWrapper):
             places[first[self.cell[request.columns[c]] + 1]] = c
             first[self.cell[request.columns[c]] + 1] += 1
         try:
-            parallel_for(worker, sum_groups, &job, n_groups, self.apply_cost(request.n_rows, request.n_columns) / n_groups)
+            parallel_for(worker, sum_groups, &job, n_groups, cost / n_groups)
         finally:
             release(&buffer)
         return 0

@@ -114,10 +114,11 @@ cdef class Certificate:
         return Band(&self.errors.magnitude[0], SAFETY * FLT_EPSILON * sqrt(squares), SAFETY * FLT_EPSILON)
 
     cdef bint is_affordable(self, Band band, const Extremes* extremes) noexcept nogil:
-        """A descent that has only paused, far from its goal, needs no proof."""
+        """A descent that has stopped early, far from its goal, needs no proof."""
         cdef const Variables* x = self.descent.x
         cdef Py_ssize_t v, n_support = 0
-        if (self.descent.is_paused() or self.descent.is_out_of_time()) and extremes.gap > 2 * self.descent.rule.tol(extremes):
+        cdef bint has_stopped = self.descent.is_paused() or self.descent.is_out_of_time()
+        if has_stopped and extremes.gap > 2 * self.descent.rule.tol(extremes):
             return False
         for v in range(x.count):
             n_support += x.beta[v] != 0

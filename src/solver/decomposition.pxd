@@ -79,6 +79,10 @@ cdef class Decomposition:
     # Descend on all variables as far as this kernel's precision and the limits allow.
     cdef int minimize(self, Kernel kernel) except -1 nogil
 
+    # Solve for an even sample of the variables, although time is up. Far from the optimum a descent's function
+    # swings widely, and this makes it predict about as well as one that was fitted to the sample.
+    cdef int wind_up(self, Kernel kernel) except -1 nogil
+
     # Descend with `inner` on a part, which must lie on top of the stack. Then update the rest with `outer`.
     cdef int descend_on_part(self, Kernel inner, Kernel outer, Subset part, Subset whole, double until) except -1 nogil
     cdef int descend_on_sample(self, Kernel kernel, Subset whole, double until) except -1 nogil

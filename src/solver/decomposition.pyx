@@ -29,7 +29,7 @@ cdef double ILL_CONDITIONED_UPDATES = 2.5
 cdef double CACHED_MATRIX = 8e6
 cdef double RELAXATION = 1.5
 # It may always have so many values for each active variable, because a scan of those costs as much.
-cdef double VALUES_PER_ACTIVE = 64
+cdef double VALUES_PER_ACTIVE = 32
 
 # From so many variables on, a descent from zero first brings half of them to this share of their gap.
 cdef Py_ssize_t SAMPLE_FROM = 12_000
@@ -43,8 +43,9 @@ assert STACK_DEPTH >= 4, "decomposition.pxd promises four values for each variab
 # An inner descent may cost this many times as much as the update of the variables that it leaves out.
 cdef double WORK_BEFORE_UNSHRINKING = 3
 
-# Even after the time limit a problem gets so many rounds, so that it has a usable solution and every fit gets further.
+# Even after the time limit a problem gets so many rounds, so that every fit gets further.
 cdef Py_ssize_t LEAST_ROUNDS = 3
+cdef Py_ssize_t LAST_ROUNDS = 20, LAST_SAMPLE = 4000  # It ends with so many on a sample of at most this size.
 
 # A float32 descent aims at this share of the tolerance, so that most fits need no float64 descent.
 cdef double FLOAT32_GOAL = 0.8
@@ -122,6 +123,15 @@ cdef class Decomposition:
             self.rule.measure()
             if self.rule.spread < 1:
                 self.descend(kernel, self.everything, INFINITY)
+        return 0
+
+    cdef int wind_up(self, Kernel kernel) except -1 nogil:
+        cdef Subset sample = half_of(self.x, self.everything, self.members_top)
+        while sample.count > min(max(self.x.count // 4, <Py_ssize_t>SMALLEST_WORKING_SET), LAST_SAMPLE):
+            sample = half_of(self.x, sample, self.members_top)
+        self.n_rounds, self.is_stuck, self.work_limit = LEAST_ROUNDS - LAST_ROUNDS, False, INFINITY
+        self.descend_on_part(kernel, kernel, sample, self.everything, INFINITY)
+        self.n_rounds = LEAST_ROUNDS
         return 0
 
     cdef int descend(self, Kernel kernel, Subset active, double until) except -1 nogil:

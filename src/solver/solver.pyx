@@ -13,7 +13,7 @@ from .residuals cimport Residuals
 from .start cimport make_feasible, start_scale
 from .stopping cimport MAX_ITER, STALLED, TIME_LIMIT, StoppingRule, margin_of
 from .subproblem cimport Subproblem
-from .variables cimport find_extremes, multiplier, objective
+from .variables cimport find_extremes, multiplier, objective, primal_multiplier
 from .working_matrix cimport WorkingMatrix
 
 # Residuals within this factor of 1 leave room in float32 for the kernel's own scale.
@@ -69,22 +69,26 @@ cdef class Solver:
         self.descent.rule.attach(&self.x, tolerance)
         self.alternate(<Kernel>kernel)
 
+        cdef Extremes ends = self.extremes
         memset(outcome, 0, sizeof(Outcome))
+        outcome.status = self.status()
         for group in range(x.n_groups):
-            outcome.max_up[group] = self.extremes.max_up[group]
-            outcome.min_low[group] = self.extremes.min_low[group]
-            outcome.multiplier[group] = multiplier(&self.extremes, group)
-        outcome.margin = margin_of(&self.extremes) if x.n_groups == 2 else 0
+            if outcome.status == TIME_LIMIT:
+                ends.max_up[group] = ends.min_low[group] = primal_multiplier(&self.x, &self.extremes, group)
+            outcome.max_up[group] = ends.max_up[group]
+            outcome.min_low[group] = ends.min_low[group]
+            outcome.multiplier[group] = multiplier(&ends, group)
+        outcome.margin = margin_of(&ends) if x.n_groups == 2 else 0
         outcome.gap = self.descent.progress.gap = self.extremes.gap
         outcome.tol = self.descent.rule.tol(&self.extremes)
         outcome.rounding = self.descent.rule.rounding()
         outcome.updates = self.descent.updates
-        outcome.status = self.status()
         return 0
 
     cdef bint suits_float32(self, Tolerance tolerance) noexcept nogil:
         cdef double largest = max(fabs(self.x.totals[0]), largest_target(&self.x))
-        return self.x.count > TINY_PROBLEM and min(tolerance.tol, largest) > 1 / FLOAT32_RANGE and largest < FLOAT32_RANGE
+        cdef bint is_in_range = min(tolerance.tol, largest) > 1 / FLOAT32_RANGE and largest < FLOAT32_RANGE
+        return self.x.count > TINY_PROBLEM and is_in_range
 
     cdef int start(self, Kernel kernel) except -1 nogil:
         cdef double scale = start_scale(&self.x)
@@ -183,6 +187,8 @@ cdef class Solver:
     cdef int run_descent(self, Kernel kernel, double work) except -1 nogil:
         self.descent.work_limit = self.descent.work() + work
         self.descent.minimize(kernel)
+        if self.descent.is_out_of_time():
+            self.descent.wind_up(kernel)
         return self.certificate.certify(kernel, &self.extremes)
 
     cdef int status(self) except -1 nogil:

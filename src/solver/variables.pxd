@@ -84,6 +84,9 @@ cdef Extremes find_extremes(const Variables* x, Subset among) noexcept nogil
 # Return the middle of a group's interval, or its one finite end.
 cdef double multiplier(const Extremes* extremes, int group) noexcept nogil
 
+# Return the multiplier that minimises the primal loss. Far from the optimum, that is much the better intercept.
+cdef double primal_multiplier(const Variables* x, const Extremes* extremes, int group) noexcept nogil
+
 # Each of the next four writes its result to `out`, which must have room for all candidates.
 
 # Return the active set after shrinking: the variables that are in a violating pair.

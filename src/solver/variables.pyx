@@ -60,6 +60,23 @@ cdef double multiplier(const Extremes* extremes, int group) noexcept nogil:
     return max_up if isfinite(max_up) else min_low if isfinite(min_low) else 0
 
 
+cdef double primal_multiplier(const Variables* x, const Extremes* extremes, int group) noexcept nogil:
+    """If each variable went to the bound to which its residual points, the group would have its total. Bisect."""
+    cdef double low = extremes.min_low[group], high = extremes.max_up[group], total
+    if not low < high:
+        return multiplier(extremes, group)
+    for _ in range(30):
+        total = 0
+        for v in range(x.count):
+            if x.group[v] == group:
+                total += upper(x, v) if x.residual[v] > (low + high) / 2 else lower(x, v)
+        if total > x.totals[group]:
+            low = (low + high) / 2
+        else:
+            high = (low + high) / 2
+    return (low + high) / 2
+
+
 cdef Subset shrink(const Variables* x, Subset among, const Extremes* extremes, index* out) noexcept nogil:
     cdef double least[2]
     cdef double most[2]

@@ -44,7 +44,7 @@ def fit_on_dask(
         raise TypeError(f"fit_on_dask takes a kernel estimator of svm_ext, got {estimator!r}.")
     with import_module("svm_ext._cluster.driver").Driver(client) as driver:
         stand_in = copy(estimator)
-        stand_in._train = partial(train, distribute=driver.distribute)  # type: ignore[method-assign]
+        stand_in._train = partial(train, distribute=driver.distribute)
         stand_in.fit(X, y, sample_weight)  # type: ignore[arg-type]
     del stand_in._train
     estimator.__dict__ = stand_in.__dict__

@@ -67,7 +67,7 @@ class Driver:
         """Send whole problems if there are enough for all threads, and otherwise their kernel sums."""
         offsets, n_problems, n_threads = path[0].offsets, len(path[0].tol), sum(self._workers().values())
         if n_problems < max(2, n_threads):
-            remote = {name: self._remote(name, getattr(kernels, name)) for name in ("exact", "float32")}
+            remote: dict[str, Any] = {name: self._remote(name, getattr(kernels, name)) for name in ("exact", "float32")}
             return solve(kernels._replace(**remote), path, beta, options, memory, progress, pool)
 
         task = partial(solve_problems, self.name, options, time() + pool.seconds_left)

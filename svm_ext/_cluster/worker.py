@@ -80,6 +80,7 @@ async def kernel_sums(request: tuple, shares: dict[str, tuple[int, int]], dask_w
 def solve_problems(
     name: str, options: SolverOptions, deadline: float, path: list[Problems], beta: Floats, memory: float
 ) -> tuple[Floats, np.ndarray]:
-    with get_worker().plugins[name].task(1) as (kernels, pool):
+    data: Any = get_worker().plugins[name]
+    with data.task(1) as (kernels, pool):
         pool.seconds_left, beta = deadline - time(), beta.copy()
         return beta, solve(kernels, path, beta, options, memory, Progress(), pool)

@@ -32,7 +32,7 @@ class Merged:
             replace(step, offsets=offsets, row=row, target=step.target[kept], group=step.group[kept]) for step in path
         ]
         for step in self.path:
-            step.bound = np.bincount(self.place, step.bound)
+            step.bound = np.bincount(self.place, step.bound).astype(float, copy=False)
         self.beta = np.zeros((len(path), len(kept)))
         self.beta[0] = np.bincount(self.place, beta[0])
 

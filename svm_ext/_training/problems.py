@@ -3,7 +3,7 @@
 Both classes hold a batch in flat arrays: item p is the slice `offsets[p]:offsets[p + 1]` of each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -67,11 +67,12 @@ class Problems:
 
     def part(self, first: int, stop: int) -> "Problems":
         offsets = self.offsets[first : stop + 1]
-        by_variable = (array[offsets[0] : offsets[-1]] for array in (self.row, self.target, self.bound, self.group))
-        by_problem = (array[first:stop] for array in (self.totals, self.tol, self.least_margin))
-        row, target, bound, group, totals, tol, least_margin = *by_variable, *by_problem
-        return Problems(
-            offsets - offsets[0], row, target, bound, group, totals, tol, least_margin, self.unit, self.max_rounding
+        own = slice(offsets[0], offsets[-1])
+        return replace(
+            self,
+            offsets=offsets - offsets[0],
+            **{name: getattr(self, name)[own] for name in ("row", "target", "bound", "group")},
+            **{name: getattr(self, name)[first:stop] for name in ("totals", "tol", "least_margin")},
         )
 
     def replace_infinite_bounds(self, tol: float, magnitude: Floats) -> None:

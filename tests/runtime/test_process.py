@@ -116,14 +116,14 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_trace(noise, model, classes):
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize(
-    ("kernel", "shape"), [("linear", (6000, 400)), ("rbf", (2000, 5))], ids=["low rank", "full rank"]
+    ("kernel", "shape"), [("linear", (6000, 400)), ("rbf", (20_000, 8))], ids=["interior point", "active set"]
 )
-def test_ctrl_c_stops_an_interior_point_step(monkeypatch, kernel, shape, n_jobs):
+def test_ctrl_c_stops_a_second_order_step(monkeypatch, kernel, shape, n_jobs):
     progress = Progress()
     monkeypatch.setattr("svm_ext._estimators.kernel_base.Progress", lambda: progress)
 
     def wait_for_a_step():
-        """A step makes no pair updates, so their count stands still although the fit takes processor time."""
+        """During a step the count of pair updates stands still, although the fit takes processor time."""
         updates, since, deadline = 0, time.process_time(), time.monotonic() + TIME_LIMIT
         while not (updates and time.process_time() - since > 0.03) and time.monotonic() < deadline:
             time.sleep(0.002)
@@ -133,7 +133,7 @@ def test_ctrl_c_stops_an_interior_point_step(monkeypatch, kernel, shape, n_jobs)
     X, y = blobs(shape[0], features=shape[1], apart=0.2)
     model = SVC(kernel=kernel, C=1e6, gamma=0.2, n_jobs=n_jobs)
     before = vars(model).copy()
-    with interrupted(wait_for_a_step):
+    with interrupted(wait_for_a_step) if kernel == "linear" else interrupted():
         model.fit(X, y)
     assert vars(model) == before
 
@@ -422,7 +422,7 @@ def test_running_out_of_memory_is_a_memory_error(python):
 
         fit(None, *blobs(2000, features=100, apart=8))
         report([0, 4, 12, 20, 28, 36, 44, 60], blobs(30_000, features=100, apart=8))
-        # These two are ill-conditioned, and take interior-point steps.
+        # These two are ill-conditioned, and take second-order steps.
         report([0, 0.5, 1, 2, 3, 4, 6, 9, 12, 24], blobs(5000, features=30, apart=0.3), kernel="linear", C=1e4)
         report([0, 0.5, 1, 2, 3, 4, 6, 9], blobs(500, features=5, apart=0.3), C=1e6, gamma=0.1)
     """

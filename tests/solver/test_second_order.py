@@ -1,4 +1,4 @@
-"""The factorisation and the products, through fits that are too ill-conditioned for pair updates alone."""
+"""The interior-point and active-set methods, through fits that are too ill-conditioned for pair updates alone."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from reference import FactoredGram, blobs, dense, gram, kkt_gaps, wave
 from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
 
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
@@ -79,3 +81,20 @@ def test_a_linear_problem_with_a_class_that_a_sample_can_miss(n_rare, class_weig
     X[y, :2] += 1.5
     model = SVC(kernel="linear", C=10, class_weight=class_weight)
     assert_solved_alike_by_one_and_three_threads(model, unscaled(X), y)
+
+
+def test_a_hard_margin_with_huge_coefficients_is_not_taken_for_inseparable():
+    """Steps on the float32 matrix would follow its errors far beyond the optimum."""
+    X, y = make_classification(1500, 6, flip_y=0.2, random_state=1)
+    assert_solved_alike_by_one_and_three_threads(SVC(C=np.inf, gamma=0.1), X, y)
+
+
+@pytest.mark.parametrize("max_iter", [3000, 7777])
+def test_the_active_set_method_respects_max_iter(max_iter):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert SVC(C=1e6, max_iter=max_iter).fit(*blobs(2000, features=5, apart=0.5)).n_iter_ == max_iter
+
+
+def test_a_huge_C_takes_few_updates():
+    """SMO alone needs tens of millions."""
+    assert SVC(C=1e6).fit(*blobs(2000, features=5, apart=0.5)).n_iter_ < 200_000
