@@ -16,7 +16,7 @@ endforeach
 caches = ['__pycache__']
 foreach package : [
   '_cluster', '_core', '_diagnose', '_estimators', '_io', '_kernels', '_linear', '_model', '_search', '_training',
-  '_utils',
+  '_utils', 'plot',
 ]
   caches += package / '__pycache__'
 endforeach

@@ -16,7 +16,7 @@ from ._estimators.classifiers import SVC, NuSVC, max_feasible_nu
 from ._estimators.l1_min_c import l1_min_c
 from ._estimators.linear import LinearSVC, LinearSVR
 from ._estimators.one_class import OneClassSVM
-from ._estimators.regressors import SVR, NuSVR
+from ._estimators.regressors import SVR, NuSVR, QuantileSVR
 from ._io.libsvm import load_libsvm, save_libsvm
 from ._search.grid_search import SVMGridSearchCV
 
@@ -32,6 +32,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "QuantileSVR",
     "SVMGridSearchCV",
     "diagnose",
     "fit_on_dask",

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -27,9 +28,12 @@ def ax():
     plt.close("all")
 
 
+def ordered(points):
+    return points[np.lexsort(points.T)]
+
+
 def rings(ax):
-    (found,) = (artist for artist in ax.collections if artist.get_label() == "support vector")
-    return found.get_offsets()
+    return ordered(np.vstack([artist.get_offsets().reshape(-1, 2) for artist in ax.collections[-2:]]))
 
 
 def contours(ax, filled):
@@ -52,14 +56,14 @@ def test_margin_lines_are_the_levels_of_the_decision_function(ax, svm, storage):
     (lines,) = contours(ax, filled=False)
     for level, path in zip([-1, 0, 1], lines.get_paths(), strict=True):
         assert_allclose(svm.decision_function(path.vertices), level, atol=0.01)
-    assert_array_equal(rings(ax), X[svm.support_])
+    assert_array_equal(rings(ax), ordered(X[svm.support_]))
 
 
 def test_a_pipeline_is_drawn_in_the_units_of_its_input(ax):
     raw = X * [1000, 1]
     model = make_pipeline(StandardScaler(), PolynomialFeatures(3), SVC(kernel="linear")).fit(raw, y)
     assert plot.margin(model, raw) is ax  # the current axes
-    assert_array_equal(rings(ax), raw[model[-1].support_])
+    assert_array_equal(rings(ax), ordered(raw[model[-1].support_]))
     assert_allclose(model.decision_function(contours(ax, filled=False)[0].get_paths()[1].vertices), 0, atol=0.01)
 
 
@@ -68,20 +72,20 @@ def test_each_class_has_a_region_in_the_colour_of_its_points(ax, n_classes):
     centres = np.column_stack(np.divmod(np.arange(n_classes), 3))
     points, labels = make_blobs(10 * n_classes, centers=centres, cluster_std=0.1, random_state=0)
     plot.margin(SVC(C=10, gamma=1).fit(points, labels), points, labels, ax=ax)
-    regions, dots = contours(ax, filled=True), ax.collections[-n_classes - 1 : -1]
+    regions, dots = contours(ax, filled=True), ax.collections[-n_classes - 2 : -2]
     for centre, region, dot in zip(centres, regions, dots, strict=True):
         assert region.get_paths()[0].contains_point(centre)
         assert_allclose(region.get_facecolor()[0, :3], dot.get_facecolor()[0, :3])
     assert len({tuple(dot.get_facecolor()[0]) for dot in dots}) == n_classes
-    assert (ax.get_legend() is None) == (n_classes > 10)
+    assert ("0" in words(ax.get_legend().get_texts())) == (n_classes <= 10)
 
 
 def test_one_class_has_a_boundary_and_no_margins(ax):
     model = OneClassSVM(nu=0.2).fit(X)
     plot.margin(model, X, ax=ax)
     assert_array_equal(contours(ax, filled=False)[0].levels, [0])
-    assert_array_equal(ax.collections[-3].get_offsets(), X[model.predict(X) == -1])
-    assert words(ax.get_legend().get_texts()) == ["outlier", "inlier", "support vector"]
+    assert_array_equal(ax.collections[-4].get_offsets(), X[model.predict(X) == -1])
+    assert words(ax.get_legend().get_texts()) == ["outlier", "inlier", "on the margin", "at its bound"]
 
 
 @pytest.mark.filterwarnings("error:.*feature names")
@@ -102,7 +106,7 @@ def test_the_tube_lies_epsilon_from_the_prediction(ax, model):
     edge = ax.collections[0].get_paths()[0].vertices
     assert_allclose(abs(edge[:, 1] - model.predict(edge[:, :1])), diagnose(model, x, target).epsilon)
     support = (model if isinstance(model, SVR) else model[-1]).support_
-    assert_array_equal(rings(ax), np.column_stack([x, target])[support])
+    assert_array_equal(rings(ax), ordered(np.column_stack([x, target])[support]))
 
 
 def test_what_cannot_be_drawn_is_refused_before_any_ink(ax, tmp_path):
@@ -164,7 +168,7 @@ def test_tube_is_the_fitted_one_after_set_params(ax):
     model = SVR(epsilon=0.25).fit(x, target).set_params(epsilon=3, C=50, kernel="precomputed")
     plot.tube(model, x, target, ax=ax)
     assert "tube, epsilon = 0.25" in words(ax.get_legend().get_texts())
-    assert_array_equal(rings(ax), np.c_[x, target][model.support_])
+    assert_array_equal(rings(ax), ordered(np.c_[x, target][model.support_]))
 
 
 def test_margin_is_the_fitted_one_after_set_params(ax):
@@ -174,3 +178,55 @@ def test_margin_is_the_fitted_one_after_set_params(ax):
     (before,), (after,) = contours(ax, filled=False), contours(other, filled=False)
     for found, expected in zip(after.get_paths(), before.get_paths(), strict=True):
         assert_array_equal(found.vertices, expected.vertices)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("svm", [SVC(), NuSVC(nu=0.4), OneClassSVM(nu=0.3)], ids=str)
+def test_support_vectors_are_marked_by_their_place(ax, svm, n_classes):
+    points, labels = make_blobs(120, centers=n_classes, cluster_std=2, random_state=0)
+    plot.margin(svm.fit(points, labels), points, labels, ax=ax)
+    found = diagnose(svm, points, labels)
+    beyond = np.unique(
+        np.concatenate([rows[slack > 2e-3] for rows, slack in zip(found.rows, found.slack, strict=True)])
+    )
+    on, bound = ax.collections[-2:]
+    assert_array_equal(bound.get_offsets(), points[beyond])
+    assert_array_equal(on.get_offsets(), points[np.setdiff1d(svm.support_, beyond)])
+    shapes = [artist.get_paths()[0].vertices.tobytes() for artist in ax.collections[-4:]]
+    assert shapes[0] != shapes[1] and shapes[2] != shapes[3]
+
+
+def test_a_pipeline_that_reduces_the_features_is_drawn_in_its_output(ax):
+    wide, labels = make_blobs(90, 6, random_state=0)
+    model = SVMGridSearchCV(make_pipeline(StandardScaler(), PCA(2), SVC()), {"svc__C": [1]}).fit(wide, labels)
+    plot.margin(model, wide, labels, ax=ax)
+    best = model.best_estimator_
+    assert_array_equal(rings(ax), ordered(best[:-1].transform(wide)[best[-1].support_]))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("pca0", "pca1")
+    other = plot.tube(make_pipeline(PCA(1), SVR()).fit(wide, labels), wide, labels, ax=plt.subplots()[1])
+    assert other.get_xlabel() == "pca0"
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+@pytest.mark.parametrize("size", [(3, 2.5), (9, 6)])
+def test_legends_cover_no_data(size, layout):
+    figure, (left, right) = plt.subplots(1, 2, figsize=(2 * size[0], size[1]), layout=layout)
+    points, labels = make_blobs(200, centers=7, random_state=0)
+    plot.margin(SVC().fit(points, labels), points, labels, ax=left)
+    plot.tube(SVR().fit(x, target), x, target, ax=right)
+    figure.canvas.draw()
+    for ax, shown in (left, points), (right, np.c_[x, target]):
+        box = ax.get_legend().get_window_extent()
+        assert box.y0 > ax.transData.transform(shown)[:, 1].max()
+        assert ax.bbox.x0 <= box.x0 and box.x1 <= ax.bbox.x1
+    plt.close(figure)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_an_automatic_search_is_drawn_on_logarithmic_axes(ax, kernel):
+    result = SVMGridSearchCV(SVC(kernel=kernel)).fit(X, y)
+    plot.search(result, ax=ax)
+    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "C")
+    assert ax.get_yscale() == ("log" if kernel == "rbf" else "linear")
+    best = result.best_params_["C"], result.best_params_.get("gamma", result.best_score_)
+    assert_allclose(ax.collections[-1].get_offsets(), [best])

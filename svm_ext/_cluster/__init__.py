@@ -26,7 +26,7 @@ def fit_on_dask(
     ----------
     client : dask.distributed.Client
         Its workers and its scheduler must have the same version of svm_ext.
-    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    estimator : SVC, NuSVC, SVR, NuSVR, QuantileSVR or OneClassSVM
         Its `n_jobs` counts the threads of this process. Each worker uses all of its own.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The training data, which must fit in the memory of each machine.

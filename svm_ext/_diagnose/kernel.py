@@ -4,6 +4,7 @@ The conditions are stated here a second time on purpose: a check that shared the
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import isfinite
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -14,11 +15,19 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._estimators.kernel_base import BaseKernelSVM
+from .._estimators.one_class import flagged_share
 from .._estimators.validation import check_features
 from .._model.model import Model
 from .._model.predictor import predictor_of
 from .._training.dataset import Dataset
-from .._training.formulations import CClassification, EpsilonRegression, NuClassification, NuRegression, OneClass
+from .._training.formulations import (
+    CClassification,
+    EpsilonRegression,
+    NuClassification,
+    NuRegression,
+    OneClass,
+    QuantileRegression,
+)
 from .._utils.arrays import dense, take
 from .._utils.pairs import class_pairs, column_for, other_classes, pair_number, public_sign
 from .._utils.threads import thread_pool
@@ -39,7 +48,9 @@ class _Entry(NamedTuple):
     intercept: float
 
 
-def diagnose_kernel(svm: BaseKernelSVM, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Diagnosis:
+def diagnose_kernel(
+    svm: BaseKernelSVM, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None
+) -> tuple[Diagnosis, Dataset]:
     fitted = svm._fitted_model()
     if svm._formulation not in TERMS:
         raise TypeError(f"diagnose does not know the problem that {type(svm).__name__} solves.")
@@ -52,7 +63,10 @@ def diagnose_kernel(svm: BaseKernelSVM, X: Data, y: ArrayLike | None, sample_wei
     problem = svm._formulation(**fitted.hyperparameters)
     found = [_measure(problem, entry) for entry in _entries(fitted, data, svm.n_jobs)]
     pairs = None if data.classes is None else list(map(tuple, data.classes[class_pairs(data.n_classes)].tolist()))
-    return Diagnosis._of(found, pairs, fitted.hyperparameters.get("nu"), found[0]["epsilon"])
+    report = Diagnosis._of(found, pairs, fitted.hyperparameters.get("nu"), found[0]["epsilon"])
+    if isinstance(problem, OneClass):
+        report = replace(report, flagged_share=flagged_share(fitted, data.sample_weight, report.slack[0] > 0))
+    return report, data
 
 
 def _check_same_data(model: Model, data: Dataset) -> None:
@@ -94,6 +108,7 @@ class _Terms(NamedTuple):
     linear_dual: float  # These are the objectives' terms besides ||w||^2 / 2 and the slack.
     linear_primal: float = 0.0
     epsilon: float | None = None
+    tilt: tuple[float, float] = 1, 1  # C has these factors on rows above the function, and on rows below it.
 
 
 def _classification(problem: Any, entry: _Entry) -> _Terms:
@@ -115,7 +130,9 @@ def _one_class(problem: Any, entry: _Entry) -> _Terms:
 def _regression(problem: Any, entry: _Entry) -> _Terms:
     _, y, weight, beta, value, _ = entry
     bounds, total, error = _bounds(problem.C, weight), abs(beta).sum(), y - value
-    up, down = _extremes(error, np.maximum(beta, 0), bounds), _extremes(error, np.minimum(beta, 0), -bounds)
+    tilt = (problem.quantile, 1 - problem.quantile) if hasattr(problem, "quantile") else (1, 1)
+    up = _extremes(error, np.maximum(beta, 0), tilt[0] * bounds)
+    down = _extremes(error, np.minimum(beta, 0), -tilt[1] * bounds)
     if hasattr(problem, "nu") and total >= problem.nu * bounds.sum() * (1 - AT_BOUND):
         epsilon = max(0.0, fmean(filter(isfinite, up)))
         gap = max(up[0] - up[1], down[0] - down[1])
@@ -124,7 +141,7 @@ def _regression(problem: Any, entry: _Entry) -> _Terms:
     # overlap, may each have half of this gap.
     epsilon, groups = getattr(problem, "epsilon", 0.0), 1 + hasattr(problem, "nu")
     gap = max(up[0] - epsilon, down[0] + epsilon) - min(up[1] - epsilon, down[1] + epsilon)
-    return _Terms(problem.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * total, 0.0, epsilon)
+    return _Terms(problem.C, abs(error) - epsilon, gap / groups, float(beta @ y) - epsilon * total, 0.0, epsilon, tilt)
 
 
 TERMS: dict[type, Callable[[Any, _Entry], _Terms]] = {
@@ -133,15 +150,19 @@ TERMS: dict[type, Callable[[Any, _Entry], _Terms]] = {
     OneClass: _one_class,
     EpsilonRegression: _regression,
     NuRegression: _regression,
+    QuantileRegression: _regression,
 }
 
 
 def _measure(problem: Any, entry: _Entry) -> dict[str, Any]:
     terms = TERMS[type(problem)](problem, entry)
-    rows, _, weight, beta, value, intercept = entry
+    rows, y, weight, beta, value, intercept = entry
     squared_norm, slack = max(0.0, float(beta @ (value - intercept))), np.maximum(terms.miss, 0)
-    loss = terms.C * (weight @ slack) if np.inf > terms.C else 0  # A hard margin's slack is within tol.
-    place = (beta != 0) * (1 + (abs(beta) >= _bounds(terms.C, weight) * (1 - AT_BOUND)))
+    # A hard margin's slack is within tol.
+    loss = terms.C * (weight @ (slack * np.where(y > value, *terms.tilt))) if np.inf > terms.C else 0
+    place = (beta != 0) * (
+        1 + (abs(beta) >= _bounds(terms.C, weight * np.where(beta > 0, *terms.tilt)) * (1 - AT_BOUND))
+    )
     return {
         "primal_objective": squared_norm / 2 + loss + terms.linear_primal,
         "dual_objective": terms.linear_dual - squared_norm / 2,

@@ -14,6 +14,7 @@ from sklearn.base import clone
 from .._estimators.linear import BaseLinearSVM
 from .._linear.problems import LinearSettings, Problems, pose
 from .._linear.train import train
+from .._training.dataset import Dataset
 from .._training.weights import weigh
 from .._utils.arrays import dense
 from .._utils.types import Data, Floats
@@ -22,7 +23,9 @@ from .report import PLACES, Diagnosis
 TOL = 1e-8  # The fresh solution is this accurate, so that it tells the rows on the margin from the others.
 
 
-def diagnose_linear(svm: BaseLinearSVM, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Diagnosis:
+def diagnose_linear(
+    svm: BaseLinearSVM, X: Data, y: ArrayLike | None, sample_weight: ArrayLike | None
+) -> tuple[Diagnosis, Dataset]:
     values, twin = svm._values(X), clone(svm)  # A twin checks the data as `fit` did, and leaves the estimator alone.
     settings, data = twin._settings(), twin._dataset(X, y, sample_weight)
     if settings.is_crammer_singer:
@@ -46,7 +49,7 @@ def diagnose_linear(svm: BaseLinearSVM, X: Data, y: ArrayLike | None, sample_wei
     if data.classes is not None:
         names = data.classes[problems.positive_classes].tolist()
         pairs = [(name, "rest") for name in names] if data.n_classes > 2 else [tuple(data.classes.tolist())]
-    return Diagnosis._of(found, pairs, None, problems.epsilon if problems.is_regression else None)
+    return Diagnosis._of(found, pairs, None, problems.epsilon if problems.is_regression else None), data
 
 
 def _measure(

@@ -1,6 +1,7 @@
 """Diagnosis."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._estimators.docstrings import public
 from .._utils.types import Floats, Integers
 
 PLACES = np.array(["outside", "on", "bound", "inside"])
+MOST_LINES = 15  # More problems than this are printed as a summary.
 
 
 @public
@@ -39,6 +41,10 @@ class Diagnosis:
         The share of the weight that lies at its bound or inside, and that is in support vectors.
     epsilon : float or None
         The half-width of a regression's tube, which NuSVR has fitted.
+    flagged_share : float or None
+        The share of new normal rows that a one-class model will flag, by a leave-one-out estimate.
+    advice : list of str
+        What seems wrong, with the evidence and what to change. It is empty for a sound model.
     """
 
     pairs: list[tuple] | None
@@ -53,6 +59,8 @@ class Diagnosis:
     margin_error_share: Floats
     support_share: Floats
     epsilon: float | None
+    flagged_share: float | None = None
+    advice: list[str] = field(default_factory=list)
 
     @classmethod
     def _of(
@@ -60,12 +68,20 @@ class Diagnosis:
     ) -> "Diagnosis":
         """Gather the values that were found for each problem."""
         values: dict[str, Any] = {"pairs": pairs, "nu": nu, "epsilon": epsilon}
-        for name in (field.name for field in fields(cls) if field.name not in values):
+        for name in (one.name for one in fields(cls) if one.name in found[0] and one.name not in values):
             column = [entry[name] for entry in found]
             values[name] = column if name in ("rows", "slack", "place") else np.array(column)
         return cls(**values)
 
     def __repr__(self) -> str:
+        columns = self._columns()
+        if len(self.rows) > MOST_LINES:
+            title, _ = f"{len(self.rows)} problems", columns.pop("classes")
+            summary = {name: np.quantile(values, [0, 0.5, 1], method="lower") for name, values in columns.items()}
+            columns = {title: ["least", "median", "most"]} | summary
+        return "\n\n".join([_table(columns), *(fill(sentence, 100) for sentence in self.advice)])
+
+    def _columns(self) -> dict[str, Any]:
         columns: dict[str, Any] = {"classes": [f"{a} / {b}" for a, b in self.pairs]} if self.pairs else {}
         columns |= {"primal": self.primal_objective, "dual": self.dual_objective, "KKT gap": self.kkt_gap}
         columns |= {"margin width": self.margin_width}
@@ -76,9 +92,14 @@ class Diagnosis:
             columns |= {"support share": self.support_share}
         if self.epsilon is not None:
             columns |= {"epsilon": [self.epsilon]}
-        cells = [
-            [name, *(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)]
-            for name, values in columns.items()
-        ]
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
-        return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
+        if self.flagged_share is not None:
+            columns |= {"flagged share": [self.flagged_share]}
+        return columns
+
+
+def _table(columns: dict[str, Any]) -> str:
+    cells = [
+        [name, *(f"{v:.6g}" if isinstance(v, float) else str(v) for v in values)] for name, values in columns.items()
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))

@@ -87,7 +87,7 @@ class BaseSVM(BaseEstimator):
         """This is the one place where fitted attributes are written."""
         self.__dict__.update(self._attributes_of(model, is_solved=warning is None))
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=_callers_level())
+            warnings.warn(warning, ConvergenceWarning, stacklevel=callers_level())
 
     def _attributes_of(self, model: Any, is_solved: bool) -> dict[str, Any]:
         raise NotImplementedError
@@ -99,7 +99,7 @@ class BaseSVM(BaseEstimator):
                 super().__setattr__(name, value)
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """Return the `stacklevel` of the nearest frame outside this package."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
     return 1 + len(list(takewhile(lambda name: name.startswith("svm_ext."), modules)))

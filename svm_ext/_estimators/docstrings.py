@@ -105,6 +105,8 @@ intercept_ : ndarray of shape (n_problems,)
     The constant in each decision function: one for each pair of classes, or just one.
 coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
     The weights of the features, with the linear kernel.
+gamma_ : float or None
+    The gamma that the fit used. None if the kernel has none.
 kkt_gap_ : ndarray of shape (n_problems,)
     The largest violation of the optimality conditions, in float64.
 fit_status_ : int

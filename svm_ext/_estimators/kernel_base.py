@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.runtime.progress import Progress
-from .._kernels.spec import FOR_HISTOGRAMS
+from .._kernels.spec import FOR_HISTOGRAMS, WITH_GAMMA
 from .._model.model import Model
 from .._model.predictor import Predictor, checked_vectors, predictor_of
 from .._model.primal import centred_vectors, primal_weights
@@ -98,6 +98,12 @@ class BaseKernelSVM(BaseSVM):
         X = check_features(self, X, model.kernel.kind, reset=False)
         with thread_pool(1 if callable(model.kernel.kind) else self.n_jobs) as pool:
             return method(predictor_of(model, pool), X, pool, *arguments)
+
+    @property
+    def gamma_(self) -> float | None:
+        """The gamma that the fit used, or None if its kernel has none."""
+        kernel = self._fitted_model().kernel
+        return float(kernel.gamma) if kernel.kind in WITH_GAMMA else None
 
     @property
     def coef_(self) -> Data:

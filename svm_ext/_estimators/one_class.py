@@ -1,5 +1,6 @@
 """OneClassSVM."""
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -7,15 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
+from .._kernels.spec import RADIAL
+from .._model.model import Model
 from .._training.dataset import Dataset
 from .._training.formulations import OneClass
+from .._training.settings import Settings
 from .._utils.arrays import make_read_only
-from .._utils.types import Data, Floats, Integers
+from .._utils.types import Data, Flags, Floats, Integers
+from .base import callers_level
 from .docstrings import public
 from .kernel_base import BaseKernelSVM
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+FEW_ROWS = 30  # On fewer rows, any region is mostly support vectors.
 
 
 @public
@@ -33,7 +40,8 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
     Attributes
     ----------
     offset_ : ndarray of shape (1,)
-        The score on the boundary: ``decision_function = score_samples - offset_``.
+        The score on the boundary: ``decision_function = score_samples - offset_``. Assign it to
+        move the boundary.
     {attributes}
 
     Examples
@@ -85,11 +93,25 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
         """
         return super().fit(X, (), sample_weight)
 
+    def _fit(self, data: Dataset, settings: Settings) -> None:
+        super()._fit(data, settings)
+        share = flagged_share(self._fitted_model(), data.sample_weight)
+        if warning := too_many_flagged(self._fitted_model(), share, data.sample_weight):
+            warnings.warn(warning, stacklevel=callers_level())
+
     @property
     def offset_(self) -> Floats:
         offset = -self.intercept_
         make_read_only(offset)
         return offset
+
+    @offset_.setter
+    def offset_(self, value: ArrayLike) -> None:
+        offset = np.ravel(value).astype(float)
+        if offset.shape != (1,) or not np.isfinite(offset[0]):
+            raise ValueError(f"offset_ must be one finite number, got {value!r}.")
+        self._fitted_model()
+        self.intercept_ = -offset
 
     def decision_function(self, X: Data) -> Floats:
         """Evaluate the decision function, which is negative outside the region.
@@ -132,3 +154,28 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
         ndarray of shape (n_samples,)
         """
         return np.where(self.decision_function(X) >= 0, 1, -1)
+
+
+def flagged_share(model: Model, weight: Floats, is_outside: Flags | None = None) -> float:
+    """Return the leave-one-out estimate of the share of new normal rows that lie outside the region.
+
+    Without a support vector the region would shrink away from it, and without any other row it would stay the
+    same. Of a row that stands for several copies, only so many count as its coefficient needs.
+    """
+    flagged = np.zeros(len(weight)) if is_outside is None else weight * is_outside
+    needed = np.minimum(np.ceil(model.coefficients()[:, 0]), weight[model.support])
+    flagged[model.support] = np.maximum(flagged[model.support], needed)
+    return float(flagged.sum() / weight.sum())
+
+
+def too_many_flagged(model: Model, share: float, weight: Floats) -> str | None:
+    """Say so if the share is surely over twice nu and a tenth more, or half of the way from nu to all."""
+    nu, n_rows = model.hyperparameters["nu"], np.count_nonzero(weight)
+    at_least = share - 2 * np.sqrt(max(share * (1 - share), 0) / n_rows)
+    if n_rows < FEW_ROWS or at_least <= nu + min(max(nu, 0.1), (1 - nu) / 2) + 1 / n_rows:
+        return None
+    remedy = "Lower gamma" if model.kernel.kind in RADIAL else "Use an RBF kernel with a small gamma"
+    return (
+        f"By a leave-one-out estimate the model will flag about {share:.0%} of new normal rows, although nu={nu:.3g}. "
+        f"Its boundary runs through too many of the training rows. {remedy}, or train on more rows."
+    )

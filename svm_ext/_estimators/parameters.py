@@ -41,6 +41,7 @@ _NOT_NEGATIVE = _real(lambda value: 0 <= value < inf, "in [0, inf)")
 RULES: dict[str, Rule] = {
     "C": _real(lambda value: value > 0, "in (0, inf]"),
     "nu": _real(lambda value: 0 < value <= 1, "in (0, 1]"),
+    "quantile": _real(lambda value: 0 < value < 1, "in (0, 1)"),
     "epsilon": _NOT_NEGATIVE,
     "kernel": _either(one_of(*KINDS, "precomputed"), (callable, "a callable")),
     "degree": _integer(lambda value: 0 <= value < 2**31, "in [0, 2**31)"),

@@ -1,10 +1,11 @@
-"""Reach the SVM at the end of a Pipeline."""
+"""Reach the SVM at the end of a Pipeline, or inside a search."""
 
 from copy import copy
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils.types import Data
 from .base import BaseSVM
@@ -17,6 +18,22 @@ def final_svm(model: Any) -> BaseKernelSVM | BaseLinearSVM:
     if not isinstance(svm, BaseKernelSVM | BaseLinearSVM):
         raise TypeError(f"Expected an estimator of svm_ext, or a Pipeline that ends in one, got {svm!r}.")
     return svm
+
+
+def without_search(model: Any) -> Any:
+    """Return the best estimator of a search, also at the end of a Pipeline. Any other model is returned as it is."""
+    last = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    if not (hasattr(last, "refit") and hasattr(last, "estimator")):
+        return model
+    check_is_fitted(last, "cv_results_")
+    if not last.refit:
+        raise ValueError("A search with refit=False has no fitted model.")
+    best = last.best_estimator_
+    if last is model:
+        return best
+    if not isinstance(best, Pipeline):
+        return ending_in(model, best)
+    return make_pipeline(*(step for _, step in model.steps[:-1] + best.steps))
 
 
 def transformed(model: Any, X: Data) -> Data:

@@ -11,7 +11,7 @@ from .._estimators.classifiers import SVC, NuSVC
 from .._estimators.kernel_base import BaseKernelSVM
 from .._estimators.one_class import OneClassSVM
 from .._estimators.parameters import check_parameters
-from .._estimators.regressors import SVR, NuSVR
+from .._estimators.regressors import SVR, NuSVR, QuantileSVR
 from .._kernels.layout import SPARSE_BELOW
 from .._kernels.spec import KernelSpec
 from .._model.model import Model
@@ -59,7 +59,7 @@ def save_libsvm(model: BaseKernelSVM, path: str | os.PathLike) -> None:
 
     Parameters
     ----------
-    model : fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    model : fitted SVC, NuSVC, SVR, NuSVR, QuantileSVR or OneClassSVM
     path : str or path-like
 
     Raises
@@ -69,10 +69,10 @@ def save_libsvm(model: BaseKernelSVM, path: str | os.PathLike) -> None:
         are not 32-bit integers.
     """
     svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
+    if isinstance(model, QuantileSVR):  # Its function has the same form.
+        svm_type = "epsilon_svr"
     if svm_type is None:
-        raise TypeError(
-            f"A LIBSVM file holds one of svm_ext's five kernel estimators and no preprocessing, got {model!r}."
-        )
+        raise TypeError(f"A LIBSVM file holds one of svm_ext's kernel estimators and no preprocessing, got {model!r}.")
     _to_file(model._fitted_model(), svm_type).write(path)
 
 

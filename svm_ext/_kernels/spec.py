@@ -15,6 +15,7 @@ FLOAT32_RANGE = 1e6  # Magnitudes within this factor of 1 leave room in float32 
 KINDS = "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto", "intersection"
 WITH_GAMMA = "poly", "rbf", "sigmoid", "laplacian", "chi2"
 STATIONARY = "rbf", "laplacian"  # These depend only on x - z, so the origin may be moved.
+RADIAL = "rbf", "laplacian", "chi2"  # These are exp(-gamma * distance).
 OF_PRODUCTS = "poly", "rbf", "sigmoid", "tanimoto"  # These are nonlinear functions of dot products.
 FOR_HISTOGRAMS = "chi2", "intersection"  # These take no negative values.
 

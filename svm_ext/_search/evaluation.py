@@ -72,6 +72,13 @@ class Evaluator:
         estimator.fit(*_part(estimator, X, y, split.train, split), **_part_of_params(self.fit_params, X, split.train))
         return estimator
 
+    def given_to_svm(self, estimator: Any, split: Split, X: Data, y: Any) -> tuple[Data, Any, Any]:
+        """Return the X, y and weights on which the estimator's SVM would be fitted."""
+        if isinstance(estimator, Pipeline):
+            return self._fit(ending_in(clone(estimator), Recorder(final_svm(estimator))), split, X, y)[-1].given_
+        weight = _part_of_params(self.fit_params, X, split.train).get("sample_weight")
+        return *_part(estimator, X, y, split.train, split), weight
+
     def _share_preprocessing(self, task: Task, X: Data, y: Any) -> Generator[_Fit, None, None]:
         """Fit a Pipeline's transformers once, and all SVMs on what they give."""
         (split,), first = task.splits, task.group.paths[0][0].estimator
@@ -96,8 +103,7 @@ class Evaluator:
             yield from _fit_path(path, together, (X, y, weight), are_subsets=True)
         numbers = {split.number for split in together}
         for split in (split for split in task.splits if split.number not in numbers):
-            own_weight = _part_of_params(self.fit_params, X, split.train).get("sample_weight")
-            yield from _fit_path(path, [split], (*_part(path[0].estimator, X, y, split.train, split), own_weight))
+            yield from _fit_path(path, [split], self.given_to_svm(path[0].estimator, split, X, y))
 
     def _score(self, fit: _Fit, X: Data, y: Any) -> Result:
         start = perf_counter()

@@ -11,21 +11,25 @@ import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn import get_config
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._estimators.base import BaseSVM
 from .._estimators.docstrings import public
 from .._estimators.parameters import check_parameters
 from .._utils.arrays import count_rows
 from .._utils.progress import progress_bar
-from .._utils.types import Data
+from .._utils.types import Data, Floats
+from .automatic import Climb
 from .evaluation import Evaluator, Result
+from .ranges import axes_for
 from .results import report_failures, tabulate
-from .tasks import Split, Task, configured, group_candidates, make_tasks
+from .tasks import Group, Split, configured, group_candidates, make_tasks
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -34,6 +38,8 @@ if TYPE_CHECKING:
 @public
 class SVMGridSearchCV(GridSearchCV):
     """`sklearn.model_selection.GridSearchCV` for this package's estimators, with the same results sooner.
+
+    It needs no grid: by default it finds the parameters by itself.
 
     Candidates that differ only in C, nu or epsilon share their kernel values and start from each
     other's solutions. Folds share kernel values too, if they have the same data and gamma. A
@@ -47,8 +53,9 @@ class SVMGridSearchCV(GridSearchCV):
     ----------
     estimator : estimator
         Any estimator that `GridSearchCV` takes.
-    param_grid : dict or list of dicts
-        The values to try for each parameter.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The values to try for each parameter. "auto" finds C or nu, gamma, and a regression's epsilon or
+        nu by itself, for a classifier or regressor of svm_ext, alone or at the end of a Pipeline.
     scoring : str, callable, list or dict, default=None
         One metric or several. None is the estimator's `score`.
     n_jobs : int, default=None
@@ -82,6 +89,33 @@ class SVMGridSearchCV(GridSearchCV):
     {{'C': 10}}
     """
 
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = "auto",
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+
     def fit(self, X: Data, y: Any = None, **params: Any) -> "Self":
         """Score every candidate on every fold, and refit the best.
 
@@ -100,11 +134,15 @@ class SVMGridSearchCV(GridSearchCV):
         check_parameters(
             type(self).__name__, {name: getattr(self, name) for name in ("error_score", "refit", "n_jobs")}
         )
-        candidates = list(ParameterGrid(self.param_grid))
+        is_automatic = isinstance(self.param_grid, str) and self.param_grid == "auto"
+        candidates = [] if is_automatic else list(ParameterGrid(self.param_grid))
         fit_params, split_params, score_params = self._route(params)
         groups = group_candidates(self.estimator, candidates, fit_params)
         # Callbacks are told of each fit as it begins and ends, which shared fits do together.
-        if getattr(self, "_skl_callbacks", None) or not any(group.is_shared for group in groups):
+        has_callbacks = bool(getattr(self, "_skl_callbacks", None))
+        if is_automatic and has_callbacks:
+            raise ValueError("A search with callbacks needs a param_grid, because they must know its fits in advance.")
+        if not is_automatic and (has_callbacks or not any(group.is_shared for group in groups)):
             with self._bar(None, []):
                 return super().fit(X, y, **params)
 
@@ -115,12 +153,14 @@ class SVMGridSearchCV(GridSearchCV):
         evaluator = Evaluator(fit_params, scorer, score_params, sides, raises=self.error_score == "raise")
         rows = np.arange(count_rows(X))  # Indexing this turns masks and negative indices into row numbers.
         splits = (Split(k, rows[a], rows[b]) for k, (a, b) in enumerate(splitter.split(X, y, **split_params)))
-        tasks = make_tasks(groups, splits, len(rows), effective_n_jobs(self.n_jobs))
 
         results: list[Result] = []
         n_fits = len(candidates) * splitter.get_n_splits(X, y, **split_params) if self.verbose else 0
         with self._bar(n_fits, results):
-            results += self._run(evaluator, tasks, X, y)
+            if is_automatic:
+                self._search_automatically(evaluator, list(splits), X, y, candidates, results)
+            else:
+                results += self._run(evaluator, groups, splits, X, y)
             if not results:
                 raise ValueError("There is nothing to search: cv gave no splits.")
             results.sort(key=operator.attrgetter("candidate", "split"))
@@ -141,13 +181,44 @@ class SVMGridSearchCV(GridSearchCV):
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
 
+    def _search_automatically(
+        self, evaluator: Evaluator, splits: list[Split], X: Data, y: Any, candidates: list[dict], results: list[Result]
+    ) -> None:
+        """Add to the candidates and their results, round by round. The first fold's training rows set the ranges."""
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        svm = self.estimator.steps[-1][1] if is_pipeline else self.estimator
+        if not (isinstance(svm, BaseSVM) and (is_classifier(svm) or is_regressor(svm))):
+            raise ValueError(f"Only svm_ext's classifiers and regressors can do without a param_grid, got {svm!r}.")
+        prefix = f"{self.estimator.steps[-1][0]}__" if is_pipeline else ""
+
+        def evaluate(parameters: list[dict[str, float]]) -> Floats:
+            new = [{prefix + name: value for name, value in one.items()} for one in parameters]
+            groups = group_candidates(self.estimator, new, evaluator.fit_params)
+            scores = np.empty((len(new), len(splits)))
+            for result in self._run(evaluator, groups, iter(splits), X, y):
+                score = result.scores.get("test", np.nan)
+                if isinstance(score, dict):  # Without a metric in `refit`, the first one guides the search.
+                    score = score.get(self.refit if isinstance(self.refit, str) else next(iter(score), ""), np.nan)
+                scores[result.candidate, result.split] = score
+                results.append(result._replace(candidate=len(candidates) + result.candidate))
+            candidates.extend(new)
+            return scores
+
+        if splits:
+            Climb(axes_for(svm, *evaluator.given_to_svm(self.estimator, splits[0], X, y)), evaluate).run()
+
     def _bar(self, n_fits: int | None, results: list[Result]) -> AbstractContextManager[None]:
-        """Count the results. `GridSearchCV` prints its own count, so the bar then shows only the time."""
+        """Count the results. If their total is not known, the bar itself stays empty until the end."""
         if not self.verbose:
             return nullcontext()
-        return progress_bar(type(self).__name__, n_fits or 1, "fits" if n_fits else "", lambda: (len(results), ""))
+        if n_fits:
+            return progress_bar(type(self).__name__, n_fits, "fits", lambda: (len(results), ""))
+        return progress_bar(type(self).__name__, 1, "", lambda: (0, f"{len(results)} fits" if results else ""))
 
-    def _run(self, evaluator: Evaluator, tasks: Iterator[Task], X: Data, y: Any) -> Iterator[Result]:
+    def _run(
+        self, evaluator: Evaluator, groups: list[Group], splits: Iterator[Split], X: Data, y: Any
+    ) -> Iterator[Result]:
+        tasks = make_tasks(groups, splits, count_rows(X), effective_n_jobs(self.n_jobs))
         if effective_n_jobs(self.n_jobs) == 1:  # Outside joblib, a fit knows that all cores are its own.
             return chain.from_iterable(evaluator.results(task, X, y) for task in tasks)
         parallel = Parallel(self.n_jobs, return_as=_soonest_return(), pre_dispatch=self.pre_dispatch)

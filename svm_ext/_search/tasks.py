@@ -12,14 +12,14 @@ from sklearn.pipeline import Pipeline
 from .._estimators.classifiers import SVC, NuSVC
 from .._estimators.linear import LinearSVC, LinearSVR
 from .._estimators.one_class import OneClassSVM
-from .._estimators.regressors import SVR, NuSVR
+from .._estimators.regressors import SVR, NuSVR, QuantileSVR
 from .._linear.problems import LinearSettings
 from .._training.settings import Settings
 from .._utils.arrays import BATCH_CELLS
 from .._utils.types import Integers
 
 # A subclass may fit differently, so only these very classes are known to be safe.
-SHARING_CLASSES = SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR
+SHARING_CLASSES = SVC, NuSVC, SVR, NuSVR, QuantileSVR, OneClassSVM, LinearSVC, LinearSVR
 
 
 class Split(NamedTuple):
@@ -98,4 +98,4 @@ def _regularisation(candidate: Candidate) -> tuple[float, ...]:
     """A path starts at its most regularised candidate, which is the cheapest to solve."""
     assert candidate.settings is not None
     values = vars(candidate.settings.formulation)
-    return values.get("epsilon", 0), values.get("nu", 0), -values.get("C", 0)
+    return values.get("quantile", 0), values.get("epsilon", 0), values.get("nu", 0), -values.get("C", 0)

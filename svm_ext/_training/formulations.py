@@ -117,6 +117,18 @@ class EpsilonRegression(Formulation):
 
 
 @dataclass
+class QuantileRegression(EpsilonRegression):
+    """Takeuchi, Le, Sears and Smola (2006): C times the pinball loss, whose two slopes become the two bounds."""
+
+    quantile: float
+
+    def problems(self, samples: Samples, tol: float, magnitude: Floats) -> Problems:
+        problems = super().problems(samples, tol, magnitude)
+        problems.bound *= np.where(problems.bound > 0, self.quantile, 1 - self.quantile)
+        return problems
+
+
+@dataclass
 class NuRegression(Formulation):
     """Schölkopf, Smola, Williamson and Bartlett (2000): fix the sum in each direction, and epsilon follows."""
 

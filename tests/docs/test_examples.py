@@ -113,12 +113,15 @@ def test_outliers(run):
     assert (found["model"].score_samples(found["X"]).argsort()[:5] >= 200).all()  # the rows of noise
 
 
-@pytest.mark.parametrize("page", ["guide", "tuning", "model-files", "from-scikit-learn", "how-it-works"])
+@pytest.mark.parametrize("page", ["guide", "tuning", "long-fits", "model-files", "from-scikit-learn", "how-it-works"])
 def test_the_snippets_in_the_docs_run(pyplot, page, tmp_path, monkeypatch):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.DOTALL)
     assert snippets
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for snippet in snippets:
-        if "dask" not in snippet or find_spec("distributed"):
+        if all(
+            word not in snippet or find_spec(needed)
+            for word, needed in (("dask", "distributed"), ("as_frame", "pandas"))
+        ):
             exec(snippet, namespace)

@@ -82,7 +82,7 @@ def test_stored_model_has_every_public_attribute(name, version):
         assert (type(found), np.shape(found)) == (type(expected), np.shape(expected)), attribute
         assert dense(found).dtype == dense(expected).dtype, attribute
         # These three depend on the solver's route, or on a calibration that may improve.
-        if attribute not in ("n_iter_", "probA_", "probB_"):
+        if attribute not in ("n_iter_", "probA_", "probB_") and expected is not None:
             assert_allclose(dense(found), dense(expected), atol=0.02, err_msg=attribute)
 
 

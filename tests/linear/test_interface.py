@@ -231,9 +231,9 @@ def test_plots_ring_the_rows_that_shape_the_model():
         X, y = data_of(model, 40, features, classes)
         draw = svm_ext.plot.tube if features == 1 else svm_ext.plot.margin
         ax = draw(model.fit(X, y), X, y, ax=Figure().subplots())
-        (rings,) = (dots for dots in ax.collections if dots.get_label() == "support vector")
+        marked = np.vstack([rings.get_offsets().reshape(-1, 2) for rings in ax.collections[-2:]])
         is_support = (np.array(diagnose(model, X, y).place) != "outside").any(axis=0)
-        assert_array_equal(rings.get_offsets()[:, 0], X[is_support, 0])
+        assert_array_equal(np.sort(marked[:, 0]), np.sort(X[is_support, 0]))
 
 
 @pytest.mark.parametrize(("classes", "shown"), [(2, "steps, gap"), (3, "3/3 problems")])

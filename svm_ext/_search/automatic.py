@@ -1,0 +1,85 @@
+"""The automatic search: climb along C for a few values of gamma, widen where the best is on an edge, and refine.
+
+Good models lie along a ridge on which C falls as gamma grows (Keerthi and Lin 2003), so new points follow that.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.types import Floats
+from .ranges import Axes
+
+# These two are shares of the standard deviation of the best point's scores between the folds.
+LEAST_GAIN = 0.02  # A smaller gain does not count.
+CONTENDS_WITHIN = 0.3  # A path goes on only if it may come this near to the best.
+
+
+class Point(NamedTuple):
+    """These are positions on the axes."""
+
+    flexibility: float
+    gamma: float = 0
+    tube: float = 0
+
+
+class Climb:
+    """`evaluate` takes the parameters of some candidates, and returns a row of fold scores for each."""
+
+    def __init__(self, axes: Axes, evaluate: Callable[[list[dict[str, float]]], Floats]) -> None:
+        self.axes, self.evaluate = axes, evaluate
+        self.score: dict[Point, float] = {}
+        self.best, self.noise = Point(0), 0.0
+
+    def run(self) -> None:
+        starts = (-1, 0, 1) if self.axes.gamma else (0,)
+        self.visit(Point(step - gamma, gamma) for gamma in starts for step in (0, 1))
+        while self.visit([*self.longer_paths(), *self.wider_range()]):
+            pass
+        self.refine()
+        while self.visit(self.best._replace(tube=self.best.tube + step) for step in (-1, 1)):
+            pass
+
+    def longer_paths(self) -> Iterable[Point]:
+        """Go on from the end of each path that was still improving there."""
+        for gamma in dict.fromkeys(point.gamma for point in self.score):
+            path = sorted(point for point in self.score if point.gamma == gamma)
+            for end, before, step in ((path[-1], path[-2], 1), (path[0], path[1], -1)) if len(path) > 1 else ():
+                gain = self.score[end] - self.score[before]
+                hope = self.score[end] + 2 * gain + CONTENDS_WITHIN * self.noise
+                # A score can also be flat because so little flexibility gives a constant function.
+                is_flat = gain == 0 and step == 1 and len(set(self.score.values())) == 1 and len(path) < 4
+                if (gain > LEAST_GAIN * self.noise and hope >= self.score[self.best]) or is_flat:
+                    yield end._replace(flexibility=end.flexibility + step)
+
+    def wider_range(self) -> Iterable[Point]:
+        gammas = {point.gamma for point in self.score}
+        for step in (step for step in (-1, 1) if self.best.gamma + step not in gammas):
+            yield Point(self.best.flexibility, self.best.gamma + step)
+            yield Point(self.best.flexibility - step, self.best.gamma + step)
+
+    def refine(self) -> None:
+        """Try half a step along the ridge and across it."""
+        c, gamma, _ = self.best
+        self.visit(Point(c + step, gamma + along * step) for step in (-0.5, 0.5) for along in (0, -1, 1))
+
+    def visit(self, points: Iterable[Point]) -> bool:
+        """Score the points that are new and within the axes, and return whether there were any."""
+        new = [point for point in dict.fromkeys(points) if point not in self.score and self.is_inside(point)]
+        if not new:
+            return False
+        candidates = [
+            {axis.name: axis.value(at) for axis, at in zip(self.axes, one, strict=True) if axis} for one in new
+        ]
+        for point, scores in zip(new, self.evaluate(candidates), strict=True):
+            is_scored = np.isfinite(scores).all()
+            self.score[point] = float(scores.mean()) if is_scored else -np.inf
+            if len(self.score) == 1 or self.score[point] > self.score[self.best] + LEAST_GAIN * self.noise:
+                self.best, self.noise = point, float(scores.std()) if is_scored else 0.0
+        return True
+
+    def is_inside(self, point: Point) -> bool:
+        return all(
+            axis.first <= at <= axis.last if axis else at == 0 for axis, at in zip(self.axes, point, strict=True)
+        )
