@@ -16,4 +16,5 @@ for row, C in zip(axes, [0.1, 3, 1000], strict=True):
         train[C, gamma], test[C, gamma] = model.score(X, y), model.score(X_test, y_test)
         plot.margin(model, X, y, ax=ax).get_legend().remove()
         ax.set_title(f"C = {C}, gamma = {gamma}\ntrain {train[C, gamma]:.0%}, test {test[C, gamma]:.0%}")
+axes[0, 0].set_ylim(axes[0, 0].dataLim.intervaly)  # Without legends, no room is needed above the data.
 plt.show()

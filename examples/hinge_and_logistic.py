@@ -33,5 +33,6 @@ left.legend()
 
 plot.margin(models["SVM"], X, y, ax=right).set_title("SVM (black) and logistic regression (red)")
 (w1, w2), b = models["logistic"].coef_[0], models["logistic"].intercept_[0]
-right.axline((-b / w1, 0), slope=-w1 / w2, color="crimson")
+up = right.dataLim.intervaly.copy()
+right.plot(-(b + w2 * up) / w1, up, color="crimson", scalex=False, scaley=False)
 plt.show()

@@ -13,7 +13,6 @@ figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained
 X, y = make_moons(150, noise=0.16, random_state=0)
 classifier = SVC(C=5, gamma=1).fit(X, y)
 plot.margin(classifier, X, y, ax=left).set_title("SVC")
-left.get_legend().set_loc("lower left")
 
 random = np.random.default_rng(0)
 x = random.uniform(0, 8, (80, 1))

@@ -92,10 +92,10 @@ def _gamma(spec: KernelSpec, data: Dataset, weight: Floats, found: Diagnosis, is
 def _at_bound(svm: Any, data: Dataset, weight: Floats, found: Diagnosis, predicted: Any) -> Iterator[str]:
     """Noise puts many coefficients of a sound model at their bound, so there must be a further sign."""
     if found.pairs is not None:
-        shares = [_bound_share_of_a_class(data, weight, found, k) for k in range(len(found.pairs))]
-        if np.median(shares) >= NEARLY_ALL:
+        at_bound, total = np.sum([_lighter_class(data, weight, found, k) for k in range(len(found.pairs))], axis=0)
+        if at_bound >= NEARLY_ALL * total > 0:
             yield (
-                f"Nearly all coefficients are at their bound: those of {np.median(shares):.0%} of a whole class. "
+                f"Nearly all coefficients are at their bound: those of {at_bound / total:.0%} of a whole class. "
                 f"The model is too rigid to fit the data. {'Lower nu' if found.nu else 'Raise C'}."
             )
     elif predicted is not None and found.support_share[0] > 0 and data.target is not None:
@@ -108,12 +108,13 @@ def _at_bound(svm: Any, data: Dataset, weight: Floats, found: Diagnosis, predict
             )
 
 
-def _bound_share_of_a_class(data: Dataset, weight: Floats, found: Diagnosis, k: int) -> float:
-    """The coefficients of two classes balance, so only the lighter class can have all at their bound."""
+def _lighter_class(data: Dataset, weight: Floats, found: Diagnosis, k: int) -> tuple[float, float]:
+    """Return its weight at the bound, and in all. Two classes balance, so the heavier cannot be all at its bound."""
     assert found.pairs is not None and data.classes is not None
     rows, is_bound = found.rows[k], found.place[k] == "bound"
     is_first = data.label[rows] == data.classes.searchsorted(found.pairs[k][0])
-    return max(weight[rows] @ (side & is_bound) / (weight[rows] @ side or 1) for side in (is_first, ~is_first))
+    is_lighter = min(is_first, ~is_first, key=weight[rows].dot)
+    return weight[rows] @ (is_lighter & is_bound), weight[rows] @ is_lighter
 
 
 def _never_predicted(svm: Any, data: Dataset, weight: Floats, predicted: Any) -> Iterator[str]:

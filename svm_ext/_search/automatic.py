@@ -11,9 +11,7 @@ import numpy as np
 from .._utils.types import Floats
 from .ranges import Axes
 
-# These two are shares of the standard deviation of the best point's scores between the folds.
-LEAST_GAIN = 0.02  # A smaller gain does not count.
-CONTENDS_WITHIN = 0.3  # A path goes on only if it may come this near to the best.
+LEAST_GAIN = 0.1  # A gain counts from this share of the standard deviation of the best point's fold scores.
 
 
 class Point(NamedTuple):
@@ -33,8 +31,8 @@ class Climb:
         self.best, self.noise = Point(0), 0.0
 
     def run(self) -> None:
-        starts = (-1, 0, 1) if self.axes.gamma else (0,)
-        self.visit(Point(step - gamma, gamma) for gamma in starts for step in (0, 1))
+        gammas, steps = ((-1, 0, 1), (0, 1)) if self.axes.gamma else ((0,), (-1, 0, 1, 2))
+        self.visit(Point(step - gamma, gamma) for gamma in gammas for step in steps)
         while self.visit([*self.longer_paths(), *self.wider_range()]):
             pass
         self.refine()
@@ -42,14 +40,14 @@ class Climb:
             pass
 
     def longer_paths(self) -> Iterable[Point]:
-        """Go on from the end of each path that was still improving there."""
+        """Go on from the end of each path that was still improving there, and fast enough to catch up."""
         for gamma in dict.fromkeys(point.gamma for point in self.score):
             path = sorted(point for point in self.score if point.gamma == gamma)
             for end, before, step in ((path[-1], path[-2], 1), (path[0], path[1], -1)) if len(path) > 1 else ():
                 gain = self.score[end] - self.score[before]
-                hope = self.score[end] + 2 * gain + CONTENDS_WITHIN * self.noise
+                hope = self.score[end] + 2 * gain
                 # A score can also be flat because so little flexibility gives a constant function.
-                is_flat = gain == 0 and step == 1 and len(set(self.score.values())) == 1 and len(path) < 4
+                is_flat = gain == 0 and step == 1 and len(set(self.score.values())) == 1 and end.flexibility < 3
                 if (gain > LEAST_GAIN * self.noise and hope >= self.score[self.best]) or is_flat:
                     yield end._replace(flexibility=end.flexibility + step)
 
@@ -60,9 +58,13 @@ class Climb:
             yield Point(self.best.flexibility - step, self.best.gamma + step)
 
     def refine(self) -> None:
-        """Try half a step along the ridge and across it."""
+        """Try half a step in C, and in gamma, each towards the better of its two neighbours."""
         c, gamma, _ = self.best
-        self.visit(Point(c + step, gamma + along * step) for step in (-0.5, 0.5) for along in (0, -1, 1))
+        tops = {point.gamma: self.score[point] for point in sorted(self.score, key=self.score.__getitem__)}
+        along = max(-1, 1, key=lambda step: self.score.get(Point(c + step, gamma), -np.inf)) / 2
+        across = max(-1, 1, key=lambda step: tops.get(gamma + step, -np.inf)) / 2
+        beside = (Point(c - across + step, gamma + across) for step in (0, 2 * across))
+        self.visit([Point(c + along, gamma), *beside])
 
     def visit(self, points: Iterable[Point]) -> bool:
         """Score the points that are new and within the axes, and return whether there were any."""

@@ -125,3 +125,4 @@ def test_the_snippets_in_the_docs_run(pyplot, page, tmp_path, monkeypatch):
             for word, needed in (("dask", "distributed"), ("as_frame", "pandas"))
         ):
             exec(snippet, namespace)
+            pyplot.close("all")
