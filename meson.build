@@ -15,8 +15,8 @@ foreach layer : layers.keys()
 endforeach
 caches = ['__pycache__']
 foreach package : [
-  '_cluster', '_core', '_diagnose', '_estimators', '_io', '_kernels', '_linear', '_model', '_search', '_training',
-  '_utils', 'plot',
+  '_cluster', '_core', '_diagnose', '_estimators', '_interop', '_io', '_kernels', '_linear', '_model', '_search',
+  '_training', '_utils', 'plot',
 ]
   caches += package / '__pycache__'
 endforeach

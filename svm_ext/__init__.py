@@ -17,6 +17,8 @@ from ._estimators.l1_min_c import l1_min_c
 from ._estimators.linear import LinearSVC, LinearSVR
 from ._estimators.one_class import OneClassSVM
 from ._estimators.regressors import SVR, NuSVR, QuantileSVR
+from ._interop.convert import from_sklearn, to_sklearn
+from ._interop.counterparts import patch_sklearn, unpatch_sklearn
 from ._io.libsvm import load_libsvm, save_libsvm
 from ._search.grid_search import SVMGridSearchCV
 
@@ -36,11 +38,15 @@ __all__ = [
     "SVMGridSearchCV",
     "diagnose",
     "fit_on_dask",
+    "from_sklearn",
     "l1_min_c",
     "load_libsvm",
     "max_feasible_nu",
+    "patch_sklearn",
     "save_libsvm",
     "show_config",
+    "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 

@@ -1,9 +1,8 @@
 """Scratch memory that grows on demand, and arithmetic on sizes. None of it needs the GIL."""
 
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free
 
-from .platform cimport allocate_aligned
+from .platform cimport allocate_aligned, free_aligned
 
 
 cdef struct Buffer:  # A buffer that is all zeros is empty.
@@ -24,7 +23,7 @@ cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
 
 
 cdef inline void release(Buffer* buffer) noexcept nogil:
-    free(buffer.data)
+    free_aligned(buffer.data)
     buffer.data = NULL
     buffer.size = 0
 

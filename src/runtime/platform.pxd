@@ -9,4 +9,5 @@ cdef extern from "platform.h" nogil:
     double clock_seconds()
     void yield_processor()
     void sleep_seconds(double seconds)
-    void* allocate_aligned(size_t bytes)
+    void* allocate_aligned(size_t bytes)  # The memory starts on a cache line.
+    void free_aligned(void* memory)

@@ -1,5 +1,7 @@
 from libc.math cimport NAN
 
+from .platform cimport atomic_add
+
 
 cdef class Progress:
     def __cinit__(self):
@@ -7,6 +9,6 @@ cdef class Progress:
 
     def add(self, Py_ssize_t n_solved, Py_ssize_t n_updates, double gap):
         """Count work that was done in another process."""
-        self.n_solved += n_solved
-        self.n_updates += n_updates
+        atomic_add(&self.n_solved, n_solved)
+        atomic_add(&self.n_updates, n_updates)
         self.gap = gap

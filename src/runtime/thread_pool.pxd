@@ -39,7 +39,8 @@ cdef struct Loop:
 cdef class ThreadPool:
     cdef Worker caller
     cdef readonly int size
-    cdef object count_threads, error
+    cdef object count_threads
+    cdef list errors  # Any thread may append one, and the first is raised.
     cdef bint has_started
     cdef double cost_so_far, next_poll, deadline
     cdef PyThread_type_lock lock  # It guards the list of `loops`.

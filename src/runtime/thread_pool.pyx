@@ -29,6 +29,7 @@ cdef class ThreadPool:
 
     def __cinit__(self, count_threads):
         self.count_threads = count_threads
+        self.errors = []
         self.size = 1
         self.deadline = INFINITY
         self.caller.pool = <void*>self
@@ -54,7 +55,7 @@ cdef class ThreadPool:
                 pause(since)
         release_scratch(&self.caller)
         if kind is Cancelled:
-            raise self.error from None
+            raise self.errors[0] from None
 
     @property
     def seconds_left(self):
@@ -67,7 +68,7 @@ cdef class ThreadPool:
 
     def cancel(self, error):
         """From any thread, make the work in this pool end soon with this error."""
-        self.error = error
+        self.errors.append(error)
         atomic_add(&self.stopping, 1)
 
     def _run_worker(self):
@@ -80,8 +81,8 @@ cdef class ThreadPool:
             with nogil:
                 self.help_until(&worker, NULL)
         except BaseException as error:
-            if self.error is None and not isinstance(error, Cancelled):
-                self.error = error
+            if not isinstance(error, Cancelled):
+                self.errors.append(error)
         finally:
             release_scratch(&worker)
             atomic_add(&self.n_running, -1)

@@ -2,7 +2,13 @@
 
 fs = import('fs')
 cc = meson.get_compiler('c')
+libm = cc.find_library('m', required: false)
 src = meson.project_source_root() / 'src'
+
+# MSVC has no vector types, and GCC does not align the stack for AVX on Windows.
+if host_machine.system() == 'windows' and cc.get_id() != 'clang'
+  error('On Windows, svm_ext needs Clang for MinGW-w64. docs/development.md says how to get it.')
+endif
 
 # Each layer lists its modules. Cython finds a .pxd by its module's full name, so each layer also copies
 # those to that path in the build tree.
@@ -17,6 +23,7 @@ checked = get_option('b_sanitize') not in ['', 'none']
 directives = ','.join(
   'boundscheck=@0@'.format(checked), 'initializedcheck=@0@'.format(checked),
   'wraparound=False', 'cdivision=True', 'cpow=True', 'infer_types=True', 'auto_pickle=False',
+  'freethreading_compatible=True',
 )
 
 # Multiply-adds are fused only where the source says so; results then do not depend on inlining.
@@ -58,7 +65,7 @@ foreach name, module : modules
     name, translated,
     c_args: c_args + module[2],
     include_directories: ['../../src/runtime', '../../src/simd'],
-    dependencies: cc.find_library('m', required: false),
+    dependencies: libm,
     install: true,
     subdir: 'svm_ext/_core' / layer,
   )

@@ -55,7 +55,7 @@ def diagnose_kernel(
     if svm._formulation not in TERMS:
         raise TypeError(f"diagnose does not know the problem that {type(svm).__name__} solves.")
     if not fitted.was_trained_here:
-        raise ValueError("A model from a LIBSVM file cannot be diagnosed: the file holds neither C nor the rows.")
+        raise ValueError("A model from a LIBSVM file or from scikit-learn cannot be diagnosed. Fit it again here.")
     X = check_features(svm, X, fitted.kernel.kind, reset=False)
     # A twin checks the data as `fit` did, and leaves the estimator alone.
     data = clone(svm).set_params(kernel=fitted.kernel.kind)._dataset(X, y, sample_weight)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.svm import LinearSVC as SklearnLinearSVC
 from sklearn.utils import assert_all_finite
@@ -133,7 +133,7 @@ class BaseLinearSVM(BaseSVM):
 
 
 @public
-class LinearSVC(ClassifierMixin, BaseLinearSVM):
+class LinearSVC(BaseLinearSVM, SklearnLinearSVC):
     """Linear support vector classification: each class against the rest, with a model of weights only.
 
     It minimises the penalty of the weights and the intercept, plus C times the loss.

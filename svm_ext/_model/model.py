@@ -25,7 +25,7 @@ class Model:
     n_iter: Any
     fit_status: int
 
-    # These are the C, nu or epsilon of the problem that was solved. A model from a LIBSVM file has none.
+    # These are the C, nu or epsilon of the problem that was solved. An imported model has none.
     hyperparameters: dict[str, float] = field(default_factory=dict)
     # A callable kernel's support vectors are kept in the user's own kind of container.
     support_samples: Data = None
@@ -54,7 +54,7 @@ class Model:
 
     @property
     def was_trained_here(self) -> bool:
-        """Whether the problem and the training rows are known, which a LIBSVM file does not say."""
+        """Whether the problem and the training rows are known, which they are not in an imported model."""
         return not np.isnan(self.kkt_gap).any()
 
     def coefficients(self) -> Floats:

@@ -169,7 +169,7 @@ def _points(model: Any, X: Data, n_features: int) -> Floats:
     if fitted.kernel.kind == "precomputed":
         raise ValueError("A precomputed kernel cannot be evaluated between the training points, so it cannot be drawn.")
     if not fitted.was_trained_here:
-        raise ValueError("A model from a LIBSVM file cannot be drawn: the file does not say which rows support it.")
+        raise ValueError("A model from a LIBSVM file or from scikit-learn cannot be drawn. Fit it again here.")
     if np.shape(X)[0] != fitted.shape_fit[0]:
         raise ValueError(f"X must be the training data, which had {fitted.shape_fit[0]} rows, got {np.shape(X)[0]}.")
     return dense(X)

@@ -113,16 +113,17 @@ def test_outliers(run):
     assert (found["model"].score_samples(found["X"]).argsort()[:5] >= 200).all()  # the rows of noise
 
 
-@pytest.mark.parametrize("page", ["guide", "tuning", "long-fits", "model-files", "from-scikit-learn", "how-it-works"])
+# A snippet that has one of these words runs only if the package is installed.
+OPTIONAL = {"dask": "distributed", "as_frame": "pandas", "onnx": "skl2onnx", "skops": "skops", "mlflow": "mlflow"}
+
+
+@pytest.mark.parametrize("page", sorted(p.stem for p in ROOT.glob("docs/*.md") if b"```python" in p.read_bytes()))
 def test_the_snippets_in_the_docs_run(pyplot, page, tmp_path, monkeypatch):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.DOTALL)
     assert snippets
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for snippet in snippets:
-        if all(
-            word not in snippet or find_spec(needed)
-            for word, needed in (("dask", "distributed"), ("as_frame", "pandas"))
-        ):
+        if all(word not in snippet or find_spec(needed) for word, needed in OPTIONAL.items()):
             exec(snippet, namespace)
             pyplot.close("all")
