@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -10,6 +11,14 @@ sys.path[:] = [entry for entry in sys.path if Path(entry or ".").resolve() != RO
 
 def pytest_addoption(parser):
     parser.addoption("--random-problems", type=int, default=250, help="how many random problems to solve")
+
+
+@pytest.fixture(autouse=sys.platform == "win32" and "WINEPREFIX" in os.environ)
+def without_loky(monkeypatch):
+    def skip(*arguments, **options):
+        pytest.skip("joblib's worker processes hang under Wine")
+
+    monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor.submit", skip)
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from .worker import Failure, TrainingData, kernel_sums, solve_problems
 SHARE_COST = 1e7
 TASKS_PER_THREAD = 3  # Class pairs differ in cost, so they come in more tasks than there are threads.
 RECOUNT_SECONDS = 1.0  # The workers' threads are counted this often.
-RETRY_SECONDS = 0.05
+RETRY_SECONDS, POLL_SECONDS = 0.05, 0.005
 
 
 class Driver:
@@ -118,6 +118,9 @@ class Driver:
         self._send_data()
         futures = self.client.map(_call, tasks, key=uuid4().hex, pure=False)
         try:
+            # On Windows, Ctrl-C ends a sleep at once, but `gather` only after ten seconds.
+            while "pending" in (states := {future.status for future in futures}) and "error" not in states:
+                sleep(POLL_SECONDS)
             return self.client.gather(futures)
         finally:
             for future in futures:

@@ -20,6 +20,7 @@ from svm_ext import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM, fit_on_dask
 
 distributed = pytest.importorskip("distributed")
 cloudpickle = pytest.importorskip("cloudpickle")
+psutil = pytest.importorskip("psutil")
 Driver = pytest.importorskip("svm_ext._cluster.driver").Driver
 
 
@@ -133,7 +134,7 @@ def test_a_worker_dies_and_another_joins_during_the_sums(client, monkeypatch):
 
     def disturb(count):
         if count == 2:
-            os.kill(victim, signal.SIGKILL)
+            psutil.Process(victim).kill()
         if count == 5:  # The nanny has started a new process, which is counted at once.
             client.wait_for_workers(2)
             monkeypatch.setattr("svm_ext._cluster.driver.RECOUNT_SECONDS", 0.05)
@@ -152,7 +153,7 @@ def test_a_worker_dies_during_its_class_pairs(client):
     def kill_when_busy():
         while not any(client.processing().values()):
             time.sleep(0.005)
-        os.kill(victim, signal.SIGKILL)
+        psutil.Process(victim).kill()
 
     killer, (X, y) = threading.Thread(target=kill_when_busy, daemon=True), blobs(20_000, classes=5, apart=0.5)
     killer.start()
@@ -165,7 +166,7 @@ def test_a_worker_dies_during_its_class_pairs(client):
 
 @pytest.mark.parametrize(("method", "classes"), [("_sums", 2), ("_run", 3)])
 def test_ctrl_c_frees_the_workers(client, monkeypatch, method, classes):
-    timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
     watch(monkeypatch, method, lambda count: count or timer.start())
     model, handler = SVC(C=1000), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -208,6 +208,7 @@ def test_failed_save_keeps_the_old_file(path, monkeypatch, error):
     assert list(path.parent.iterdir()) == [path] and path.read_text() == SMALL
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, and the right to make links")
 def test_save_keeps_links_and_permissions(path):
     path.touch(0o600)
     (link := path.with_name("link")).symlink_to(path)

@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from copy import copy
 from importlib.metadata import version
 from pathlib import Path
 from textwrap import dedent
@@ -72,7 +74,7 @@ def interrupted(delay=lambda: time.sleep(0.2)):
         delay()
         if not ended.is_set():
             pressed_at.append(time.monotonic())
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore the signal
     thread = threading.Thread(target=press)
@@ -201,7 +203,18 @@ def test_concurrent_fits_and_predictions_change_no_bit():
     assert_array_equal(np.vstack(predictions), shared.decision_function(X))
 
 
+def test_threads_share_a_model_from_its_first_prediction_on():
+    """Without the GIL, they prepare it at the same moment."""
+    X, y = blobs(2000, 3, apart=0.5)
+    model = SVC(n_jobs=2).fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            for found in pool.map(copy(model).predict, [X] * 4):
+                assert_array_equal(found, model.predict(X))
+
+
 @pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a fork can copy a lock of the sanitizer while it is held")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system does not fork")
 def test_fork_after_and_during_a_threaded_fit(python):
     script = """
         import os, signal, threading
@@ -436,17 +449,19 @@ def test_running_out_of_memory_is_a_memory_error(python):
 
 def test_instruction_set_comes_from_the_environment(python):
     script = """
-        import os, sys
         try:
             import svm_ext
         except ValueError as error:
             print(error)
-        os.environ["SVM_EXT_SIMD"] = "baseline"
-        os.execv(sys.executable, [sys.executable, "-c", "import svm_ext; svm_ext.show_config()"])
     """
-    printed = " ".join(python(script, SVM_EXT_SIMD="mmx", PYTHONUNBUFFERED="1"))
-    assert f"SVM_EXT_SIMD must be one of {simd.available()}" in printed
-    assert "instruction set: baseline" in printed
+    assert f"SVM_EXT_SIMD must be one of {simd.available()}" in " ".join(python(script, SVM_EXT_SIMD="mmx"))
+    printed = python("import svm_ext; svm_ext.show_config()", SVM_EXT_SIMD="baseline")
+    assert "instruction set: baseline" in " ".join(printed)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free-threaded Python")
+def test_the_import_leaves_the_gil_off(python):
+    assert python("import svm_ext; print(sys._is_gil_enabled())") == ["False"]
 
 
 def test_show_config(capsys, monkeypatch, instruction_set):
