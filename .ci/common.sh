@@ -26,6 +26,7 @@ apt_install() {
 cross_install() {
   local tag=$1 folder=$2
   shift 2
+  unset PYTHONDONTWRITEBYTECODE # Without its bytecode, an emulated Python starts very slowly.
   new_venv build
   pip install -q wheel
   pip wheel -q --no-deps --wheel-dir "$scratch/dist" . \

@@ -12,7 +12,10 @@ from svm_ext import SVC, diagnose, plot
 
 X, y = make_blobs(80, centers=[[-1.5, -1], [1.5, 1]], random_state=3)
 C = 1.0
-models = {"SVM": SVC(kernel="linear", C=C, tol=1e-6).fit(X, y), "logistic": LogisticRegression(C=C).fit(X, y)}
+models = {
+    "SVM": SVC(kernel="linear", C=C, tol=1e-6).fit(X, y),
+    "logistic": LogisticRegression().fit(X, y, sample_weight=np.full(len(y), C)),  # The weights act as C does.
+}
 losses = {"hinge": lambda m: np.maximum(0, 1 - m), "logistic": lambda m: np.logaddexp(0, -m)}
 
 objectives = {}

@@ -164,6 +164,9 @@ class Model(_Once):
     def time_diagnose(self) -> None:
         svm_ext.diagnose(self.model, self.X, self.y)
 
+    def time_to_sklearn_and_back(self) -> None:
+        svm_ext.from_sklearn(svm_ext.to_sklearn(self.model))
+
     def time_save_libsvm(self) -> None:
         svm_ext.save_libsvm(self.model, self.path)
 

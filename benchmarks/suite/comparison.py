@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 
 import svm_ext
 
-from .data import Loader, clusters, documents, embeddings, public, surface
+from .data import Loader, clusters, documents, embeddings, public, scans, surface
 from .libraries import LIBRARIES, kkt_gap, prepare
 
 
@@ -34,6 +34,7 @@ CASES = {
     "embeddings": Case(embeddings(12_000, 2), "SVC", {"C": 10, "gamma": 1.0}),
     "embeddings, 60 classes": Case(embeddings(9000, 60), "SVC", {"C": 10, "gamma": 1.0}),
     "embeddings, SVR": Case(embeddings(8000, None), "SVR", {"C": 3, "gamma": 1.0}),
+    "scans, linear": Case(scans(400), "SVC", {"kernel": "linear"}),
     "clusters, one class": Case(clusters(20_000, 20), "OneClassSVM", {"nu": 0.1, "gamma": 0.05}),
     "uneven clusters, linear": Case(clusters(4000, 20, unevenness=1), "SVC", {"kernel": "linear"}),
     "surface, SVR": Case(surface(10_000), "SVR", {"gamma": 0.1}),

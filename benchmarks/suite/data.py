@@ -99,6 +99,18 @@ def embeddings(count: int, classes: int | None, topics: int = 120, features: int
     return load
 
 
+def scans(count: int, voxels: int = 50_000) -> Loader:
+    """A few very long rows of float32 noise, with a faint difference between two classes."""
+
+    def load() -> tuple[Any, np.ndarray]:
+        X = np.random.default_rng(0).standard_normal((rows(count), rows(voxels)), np.float32)
+        y = np.arange(len(X)) % 2
+        X[y == 1, ::200] += 0.2
+        return X, y
+
+    return load
+
+
 def fingerprints(count: int, bits: int = 2048) -> Loader:
     """Boolean rows with about 50 bits set, labelled by a noisy linear rule."""
 

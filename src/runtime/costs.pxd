@@ -1,7 +1,7 @@
 """The cost model, by which the core chooses between methods and shares work among threads.
 
 The unit is one vector instruction, such as a multiply-add on all lanes. Costs are counted and never
-timed, so no result depends on a clock. Only their ratios matter, and those only to a factor of about two.
+timed, so no choice depends on a clock. Only their ratios matter, and those only to a factor of about two.
 """
 
 cdef enum:
@@ -78,13 +78,13 @@ cdef inline double interior_point_cost(double n_variables, double factorization_
     return 25 * (factorization_cost + scalar_cost(100 * n_variables))
 
 
+cdef inline double pivot_cost(double size) noexcept nogil:
+    """Solving with a Cholesky factor and deleting one of its rows take three passes over it."""
+    return size**2 + scalar_cost(40 * size)
+
+
 # Linear models
 
 cdef inline double coordinate_cost(double length) noexcept nogil:
     """A step of coordinate descent reads its row from memory, updates a vector with it, and waits for a division."""
     return row_product_cost(length) + length + scalar_cost(40)
-
-
-cdef inline double pivot_cost(double size) noexcept nogil:
-    """Solving with a Cholesky factor and deleting one of its rows take three passes over it."""
-    return size**2 + scalar_cost(40 * size)

@@ -35,7 +35,7 @@ cdef double MOST_RUNS = 64
 # and without improving the objective by LEAST_PROGRESS of itself.
 cdef double STALLED_AFTER = 8
 cdef double LEAST_PROGRESS = 1e-4
-# Where second-order steps fail, as they can with an indefinite kernel, SMO must be fast enough to finish alone.
+# Where the interior point or the active-set method fails, as with an indefinite kernel, SMO must finish alone.
 cdef double LEAST_PROGRESS_ALONE = 1e-2
 
 

@@ -16,7 +16,7 @@ MOST_LINES = 15  # More problems than this are printed as a summary.
 @public
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
-    """What `diagnose` found. Each field has an entry for every binary problem, or a single entry.
+    """What `diagnose` found. The fields that measure a problem have an entry for each binary one.
 
     Attributes
     ----------

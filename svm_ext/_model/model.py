@@ -25,7 +25,7 @@ class Model:
     n_iter: Any
     fit_status: int
 
-    # These are the C, nu or epsilon of the problem that was solved. An imported model has none.
+    # These are the C, nu, epsilon or quantile of the problem that was solved. An imported model has none.
     hyperparameters: dict[str, float] = field(default_factory=dict)
     # A callable kernel's support vectors are kept in the user's own kind of container.
     support_samples: Data = None

@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Candidates with the same preprocessing. Those of one path differ only in their formulation's C, nu or epsilon."""
+    """Candidates with the same preprocessing. Those of one path differ only in their formulation, as in C or nu."""
 
     paths: list[list[Candidate]]
     is_shared: bool

@@ -88,7 +88,7 @@ def train(
             limits = settings.max_iter, settings.time_limit
             warning = solution.shortfall and solution.shortfall.explain(len(solution.gap), nu, *limits)
             if settings.probability and pool.seconds_left <= 0 and not warning:
-                warning = f"The model is optimal, but time_limit={settings.time_limit} cut its calibration short."
+                warning = f"The model is optimal, but time_limit={settings.time_limit} ran out during its calibration."
             yield Fit(step, k, model, warning, seconds + perf_counter() - began)
 
 

@@ -161,9 +161,7 @@ def test_scorer_sees_the_attributes_of_an_ordinary_fit(attribute):
 
 
 def test_callbacks_hear_what_they_hear_from_grid_search_cv():
-    pytest.importorskip("sklearn.callback")
-
-    class Listener:
+    class Listener(pytest.importorskip("sklearn.callback").FitCallback):
         def __init__(self):
             self.heard = []
 
