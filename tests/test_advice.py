@@ -151,3 +151,24 @@ def test_many_classes_print_a_summary():
     assert header[:2] == ["45", "problems"]
     assert [line[0] for line in lines] == ["least", "median", "most"]
     assert float(lines[2][3]) == pytest.approx(found.kkt_gap.max(), rel=1e-5)
+
+
+def test_a_tube_wider_than_the_target():
+    X, y = wave(300)
+    assert any("Lower epsilon" in sentence for sentence in diagnose(SVR().fit(X, y / 100), X, y / 100).advice)
+
+
+def test_flat_predictions_of_a_weak_signal_are_sound():
+    X, noise = np.split(np.random.default_rng(0).normal(size=(1000, 4)), [3], axis=1)
+    y = noise[:, 0] + 0.1 * X[:, 0]
+    assert diagnose(SVR(kernel="linear", epsilon=0).fit(X, y), X, y).advice == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_share_is_given_where_the_support_vectors_do_not_tell_it():
+    X = np.random.default_rng(0).normal(size=(500, 10))
+    assert diagnose(OneClassSVM(nu=0.05, kernel="poly").fit(X), X).flagged_share is None
+    with pytest.warns(UserWarning, match="leave-one-out"):
+        model = OneClassSVM(nu=0.05, gamma=0.3).fit(X)
+    model.offset_ = model.offset_ / 2
+    assert (diagnose(model, X).flagged_share, diagnose(model, X).advice) == (None, [])

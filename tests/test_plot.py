@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import OrdinalEncoder, PolynomialFeatures, StandardScaler
 
 import svm_ext
 from svm_ext import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMGridSearchCV, diagnose
@@ -230,3 +231,16 @@ def test_an_automatic_search_is_drawn_on_logarithmic_axes(ax, kernel):
     assert ax.get_yscale() == ("log" if kernel == "rbf" else "linear")
     best = result.best_params_["C"], result.best_params_.get("gamma", result.best_score_)
     assert_allclose(ax.collections[-1].get_offsets(), [best])
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "intersection"])
+def test_a_kernel_for_histograms_is_not_asked_for_negative_values(ax, kernel):
+    counts = X - X.min(axis=0)
+    assert plot.margin(SVC(kernel=kernel).fit(counts, y), counts, y, ax=ax).dataLim.x0 == 0
+    plot.tube(SVR(kernel=kernel).fit(counts[:, :1], target), counts[:, :1], target, ax=ax)
+
+
+def test_a_categorical_column_is_drawn_as_it_is_encoded(ax):
+    table = pytest.importorskip("pandas").DataFrame({"kind": np.where(X[:, 1] > 0, "u", "v"), "size": X[:, 0]})
+    encoder = make_column_transformer((OrdinalEncoder(), ["kind"]), remainder="passthrough")
+    assert "kind" in plot.margin(make_pipeline(encoder, SVC()).fit(table, y), table, y, ax=ax).get_xlabel()

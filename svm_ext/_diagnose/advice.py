@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._estimators.kernel_base import BaseKernelSVM
-from .._estimators.one_class import too_many_flagged
+from .._estimators.one_class import OneClassSVM, too_many_flagged
 from .._kernels.spec import FOR_HISTOGRAMS, RADIAL, WITH_GAMMA, KernelSpec
 from .._kernels.training import training_kernels
 from .._training.dataset import Dataset
@@ -25,6 +25,7 @@ MOSTLY_SUPPORT = 0.7  # A kernel that is nearly the identity makes at least this
 CONSTANT, NEARLY_CONSTANT = 1e-3, 0.02
 NEARLY_ALL = 0.95
 FLAT = 0.25  # A regression is flat if its predictions have less than this share of the target's spread.
+SHRUNK = 2  # They are shrunk if the target's slope on them is at least this.
 
 
 def advise(svm: Any, X: Data, data: Dataset, found: Diagnosis) -> list[str]:
@@ -35,13 +36,15 @@ def advise(svm: Any, X: Data, data: Dataset, found: Diagnosis) -> list[str]:
         of_class: Any = getattr(svm, "class_weight_", None)
         of_class = weigh(data, svm.class_weight, None).of_class if of_class is None else of_class
         weight = weight * of_class[data.label]
-    predicted = svm.predict(X) if found.flagged_share is None else None
+    predicted = None if isinstance(svm, OneClassSVM) else svm.predict(X)
     at_bound = list(_at_bound(svm, data, weight, found, predicted))
     advice = [*_unscaled(svm, spec, data.X, weight), *_gamma(spec, data, weight, found, bool(at_bound)), *at_bound]
     if data.classes is not None:
         advice += _never_predicted(svm, data, weight, predicted)
+    if found.epsilon is not None and data.target is not None and found.nu is None:
+        advice += _wide_tube(found.epsilon, data.target[weight > 0])
     if found.flagged_share is not None:
-        advice += filter(None, [too_many_flagged(svm._fitted_model(), found.flagged_share, weight)])
+        advice += filter(None, [too_many_flagged(svm._fitted_model(), weight)])
     return advice
 
 
@@ -96,16 +99,26 @@ def _at_bound(svm: Any, data: Dataset, weight: Floats, found: Diagnosis, predict
         if at_bound >= NEARLY_ALL * total > 0:
             yield (
                 f"Nearly all coefficients are at their bound: those of {at_bound / total:.0%} of a whole class. "
-                f"The model is too rigid to fit the data. {'Lower nu' if found.nu else 'Raise C'}."
+                f"The model is too rigid, or the classes overlap heavily. {'Lower nu' if found.nu else 'Raise C'}."
             )
     elif predicted is not None and found.support_share[0] > 0 and data.target is not None:
         share = found.margin_error_share[0] / found.support_share[0]
         spread, wanted = predicted[weight > 0].std(), data.target[weight > 0].std()
-        if share >= NEARLY_ALL and spread < FLAT * wanted:
+        # A weak signal gives flat predictions too, but then no multiple of them would fit much better.
+        is_shrunk = np.cov(predicted[weight > 0], data.target[weight > 0], ddof=0)[0, 1] >= SHRUNK * spread**2
+        if share >= NEARLY_ALL and spread < FLAT * wanted and is_shrunk:
             yield (
                 f"Nearly all coefficients are at their bound ({share:.0%}), and the predictions have a standard "
                 f"deviation of {spread:.3g} where the target has {wanted:.3g}. Raise C, or scale the target."
             )
+
+
+def _wide_tube(epsilon: float, target: Floats) -> Iterator[str]:
+    if epsilon > target.std() > 0:
+        yield (
+            f"epsilon={epsilon:.3g} is more than the target's standard deviation of {target.std():.3g}, so the tube "
+            "hides most of what there is to learn. Lower epsilon, or scale the target."
+        )
 
 
 def _lighter_class(data: Dataset, weight: Floats, found: Diagnosis, k: int) -> tuple[float, float]:

@@ -61,12 +61,19 @@ def diagnose_kernel(
     data = clone(svm).set_params(kernel=fitted.kernel.kind)._dataset(X, y, sample_weight)
     _check_same_data(fitted, data)
     problem = svm._formulation(**fitted.hyperparameters)
-    found = [_measure(problem, entry) for entry in _entries(fitted, data, svm.n_jobs)]
+    found = []
+    for entry in _entries(fitted, data, svm.n_jobs):
+        found.append(_measure(problem, entry))
     pairs = None if data.classes is None else list(map(tuple, data.classes[class_pairs(data.n_classes)].tolist()))
     report = Diagnosis._of(found, pairs, fitted.hyperparameters.get("nu"), found[0]["epsilon"])
-    if isinstance(problem, OneClass):
+    if isinstance(problem, OneClass) and not _has_lowered_offset(entry, found[0]["kkt_gap"]):
         report = replace(report, flagged_share=flagged_share(fitted, data.sample_weight, report.slack[0] > 0))
     return report, data
+
+
+def _has_lowered_offset(entry: _Entry, gap: float) -> bool:
+    """Its support vectors then lie inside a one-class region, and no longer tell where new rows will fall."""
+    return entry.value[entry.beta != 0].max(initial=-np.inf) > 2 * gap + 1e-6 * abs(entry.intercept)
 
 
 def _check_same_data(model: Model, data: Dataset) -> None:

@@ -42,7 +42,7 @@ class Diagnosis:
     epsilon : float or None
         The half-width of a regression's tube, which NuSVR has fitted.
     flagged_share : float or None
-        The share of new normal rows that a one-class model will flag, by a leave-one-out estimate.
+        The share of new normal rows that a one-class model will flag, by a leave-one-out estimate, if there is one.
     advice : list of str
         What seems wrong, with the evidence and what to change. It is empty for a sound model.
     """

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 FEW_ROWS = 30  # On fewer rows, any region is mostly support vectors.
+# These kernels enclose no region around the data, and the share of support vectors says little about new rows.
+WITHOUT_REGION = "linear", "poly", "sigmoid", "cosine", "intersection"
 
 
 @public
@@ -95,8 +97,7 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
 
     def _fit(self, data: Dataset, settings: Settings) -> None:
         super()._fit(data, settings)
-        share = flagged_share(self._fitted_model(), data.sample_weight)
-        if warning := too_many_flagged(self._fitted_model(), share, data.sample_weight):
+        if warning := too_many_flagged(self._fitted_model(), data.sample_weight):
             warnings.warn(warning, stacklevel=callers_level())
 
     @property
@@ -156,25 +157,29 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
 
-def flagged_share(model: Model, weight: Floats, is_outside: Flags | None = None) -> float:
+def flagged_share(model: Model, weight: Floats, is_outside: Flags | None = None) -> float | None:
     """Return the leave-one-out estimate of the share of new normal rows that lie outside the region.
 
     Without a support vector the region would shrink away from it, and without any other row it would stay the
     same. Of a row that stands for several copies, only so many count as its coefficient needs.
     """
+    if model.kernel.kind in WITHOUT_REGION:
+        return None
     flagged = np.zeros(len(weight)) if is_outside is None else weight * is_outside
     needed = np.minimum(np.ceil(model.coefficients()[:, 0]), weight[model.support])
     flagged[model.support] = np.maximum(flagged[model.support], needed)
     return float(flagged.sum() / weight.sum())
 
 
-def too_many_flagged(model: Model, share: float, weight: Floats) -> str | None:
+def too_many_flagged(model: Model, weight: Floats) -> str | None:
     """Say so if the share is surely over twice nu and a tenth more, or half of the way from nu to all."""
+    if (share := flagged_share(model, weight)) is None:
+        return None
     nu, n_rows = model.hyperparameters["nu"], np.count_nonzero(weight)
     at_least = share - 2 * np.sqrt(max(share * (1 - share), 0) / n_rows)
     if n_rows < FEW_ROWS or at_least <= nu + min(max(nu, 0.1), (1 - nu) / 2) + 1 / n_rows:
         return None
-    remedy = "Lower gamma" if model.kernel.kind in RADIAL else "Use an RBF kernel with a small gamma"
+    remedy = "Lower gamma" if model.kernel.kind in RADIAL else "Use a wider kernel"
     return (
         f"By a leave-one-out estimate the model will flag about {share:.0%} of new normal rows, although nu={nu:.3g}. "
         f"Its boundary runs through too many of the training rows. {remedy}, or train on more rows."

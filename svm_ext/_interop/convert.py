@@ -99,7 +99,7 @@ class _Conversion:
         if not self.twins:
             raise InvalidParameterError(f"Expected a model that holds an SVM of {self.library}, got {model!r}.")
         if not any(is_fitted(part) for part, _ in self.twins.values()):
-            raise NotFittedError(f"{model!r} holds no fitted SVM. Call 'fit' first.")
+            raise NotFittedError(f"{model!r} holds no fitted SVM. Call 'fit' first, in a search with refit=True.")
         return converted
 
     def copy(self, model: Any) -> Any:

@@ -16,7 +16,7 @@ from .._utils.pairs import public_sign
 from .._utils.types import Data
 from .counterparts import OURS, THEIRS
 
-THEIR_KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
+THEIR_KERNELS = "linear", "poly", "rbf", "sigmoid"
 OF_INPUT = "n_features_in_", "feature_names_in_"
 OF_LINEAR_MODEL = "coef_", "intercept_", "classes_", "n_iter_"
 LARGEST_INDEX = np.iinfo(np.int32).max
@@ -31,12 +31,6 @@ def their_twin(svm: Any) -> Any:
     twin = _with_parameters(svm, THEIRS.get(SVR if type(svm) is QuantileSVR else type(svm)))
     if not isinstance(svm, BaseKernelSVM):
         return _with_attributes(svm, twin, OF_INPUT + OF_LINEAR_MODEL)
-    kernel = svm._fitted_model().kernel.kind if is_fitted(svm) else svm.kernel
-    if not (callable(kernel) or kernel in THEIR_KERNELS):
-        raise ValueError(
-            f"A model with the {kernel} kernel has no twin in scikit-learn, which lacks that kernel. "
-            "Store it with pickle, or train it on a precomputed matrix."
-        )
     if is_fitted(svm):
         vars(twin).update(deepcopy(_their_attributes(svm._fitted_model())))
     if hasattr(svm, "offset_"):
@@ -46,8 +40,6 @@ def their_twin(svm: Any) -> Any:
 
 def our_twin(svm: Any) -> Any:
     twin = _with_parameters(svm, OURS.get(type(svm)))
-    if getattr(twin, "probability", None) == "deprecated":
-        twin.probability = False
     if is_fitted(svm) and isinstance(twin, BaseKernelSVM):
         twin._set_model(_our_model(svm))
     elif is_fitted(svm):
@@ -73,7 +65,10 @@ def _with_parameters(svm: Any, kind: type | None) -> Any:
     if kind is None:
         raise ValueError(f"{type(svm).__name__} has no twin: it is a subclass, which may predict in its own way.")
     twin = kind()
-    return twin.set_params(**{name: deepcopy(getattr(svm, name)) for name in twin.get_params() if name in vars(svm)})
+    parameters = {name: deepcopy(getattr(svm, name)) for name in twin.get_params() if name in vars(svm)}
+    if parameters.get("probability") in (False, "deprecated"):  # Each library has its own default for no.
+        del parameters["probability"]
+    return twin.set_params(**parameters)
 
 
 def _with_attributes(svm: Any, twin: Any, names: tuple[str, ...]) -> Any:
@@ -88,6 +83,11 @@ def _as_rows(coef: Data) -> Data:
 def _their_attributes(model: Model) -> dict[str, Any]:
     """Their private copies of the coefficients have LIBSVM's sign."""
     kernel, vectors, sign = model.kernel, checked_vectors(model), public_sign(model.n_classes)
+    if kernel.is_built_in and kernel.kind not in THEIR_KERNELS:
+        raise ValueError(
+            f"A model with the {kernel.kind} kernel has no twin in scikit-learn, which lacks that kernel. "
+            "Store it with pickle, or train it on a precomputed matrix."
+        )
     if model.classes is not None and model.n_classes < 2:
         raise ValueError("A classifier of one class has no twin in scikit-learn, which needs two.")
     is_sparse = kernel.is_built_in and sp.issparse(vectors)
@@ -138,6 +138,8 @@ def _with_narrow_indices(X: Data) -> Data:
 def _our_model(svm: Any) -> Model:
     """Their private copies of the coefficients are the ones with which they predict."""
     is_classifier = hasattr(svm, "classes_")
+    if is_classifier and len(svm._n_support) != len(svm.classes_):
+        raise ValueError("This model has no twin: a class had no weight, and scikit-learn has lost track of which one.")
     sign = public_sign(len(svm.classes_) if is_classifier else 1)
     vectors, dual_coef = svm.support_vectors_, sign * dense(svm._dual_coef_)
     if svm._sparse:

@@ -12,6 +12,7 @@ from .._utils.types import Floats
 from .ranges import Axes
 
 LEAST_GAIN = 0.1  # A gain counts from this share of the standard deviation of the best point's fold scores.
+FLAT_UNTIL = 5  # A path whose score does not change at all goes on up to this position.
 
 
 class Point(NamedTuple):
@@ -32,7 +33,8 @@ class Climb:
 
     def run(self) -> None:
         gammas, steps = ((-1, 0, 1), (0, 1)) if self.axes.gamma else ((0,), (-1, 0, 1, 2))
-        self.visit(Point(step - gamma, gamma) for gamma in gammas for step in steps)
+        starts = [Point(step - gamma, gamma) for gamma in gammas for step in steps]
+        self.visit([*starts, *(Point(step) for step in range(self.axes.flexibility.reach + 1))])
         while self.visit([*self.longer_paths(), *self.wider_range()]):
             pass
         self.refine()
@@ -47,8 +49,8 @@ class Climb:
                 gain = self.score[end] - self.score[before]
                 hope = self.score[end] + 2 * gain
                 # A score can also be flat because so little flexibility gives a constant function.
-                is_flat = gain == 0 and step == 1 and len(set(self.score.values())) == 1 and end.flexibility < 3
-                if (gain > LEAST_GAIN * self.noise and hope >= self.score[self.best]) or is_flat:
+                is_flat = gain == 0 and step == 1 and end.flexibility < FLAT_UNTIL
+                if (gain > LEAST_GAIN * self.noise or is_flat) and hope >= self.score[self.best]:
                     yield end._replace(flexibility=end.flexibility + step)
 
     def wider_range(self) -> Iterable[Point]:

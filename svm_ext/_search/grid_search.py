@@ -188,7 +188,10 @@ class SVMGridSearchCV(GridSearchCV):
         is_pipeline = isinstance(self.estimator, Pipeline)
         svm = self.estimator.steps[-1][1] if is_pipeline else self.estimator
         if not (isinstance(svm, BaseSVM) and (is_classifier(svm) or is_regressor(svm))):
-            raise ValueError(f"Only svm_ext's classifiers and regressors can do without a param_grid, got {svm!r}.")
+            raise ValueError(
+                f"{svm!r} needs a param_grid. Only svm_ext's classifiers and regressors do without one, alone or as a "
+                "Pipeline's last step. Their target needs no scaling, and a wrapper can go around the search."
+            )
         prefix = f"{self.estimator.steps[-1][0]}__" if is_pipeline else ""
 
         def evaluate(parameters: list[dict[str, float]]) -> Floats:

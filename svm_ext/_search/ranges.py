@@ -27,6 +27,7 @@ class Axis(NamedTuple):
     factor: float = 4.0
     first: float = -8
     last: float = 8
+    reach: int = 0  # The search must look at least so far, however the score goes before that.
 
     def value(self, position: float) -> float:
         return float(f"{self.unit * self.factor**position:.3g}")
@@ -57,10 +58,20 @@ def axes_for(svm: Any, X: Data, y: Any, sample_weight: Any) -> Axes:
     # A coefficient of this size moves the function by about the target's size. A squared loss has that unit itself.
     unit = 1.0 if getattr(svm, "loss", "").startswith("squared") else size
     C = Axis("C", unit / (_mean_distance(spec, data.X, rows) * data.sample_weight[weighted].mean()))
+    if spec.is_built_in:  # A feature that is k times narrower than the widest counts only once C is k^2 times larger.
+        C = C._replace(reach=int(np.log(_unevenness(data.X[rows]) ** 2) / np.log(C.factor)))
     if data.target is None or hasattr(svm, "quantile"):  # A tube would move the quantile.
         return Axes(C, gamma, None)
     tube = Axis("nu", 0.5, 0.5, first=-1, last=3) if hasattr(svm, "nu") else Axis("epsilon", size / 10, 3, -4, 2)
     return Axes(C, gamma, tube)
+
+
+def _unevenness(X: Data) -> float:
+    """Return how many times the widest feature is wider than a typical one, both in deviation and in range."""
+    if sp.issparse(X):  # Sparse features are counts of one kind.
+        return 1.0
+    X = X.astype(float)
+    return max(1.0, min(sizes.max() / _typical(sizes) for sizes in (X.std(axis=0), np.ptp(X, axis=0))))
 
 
 def _gamma_unit(kind: str, X: Data) -> float:
@@ -103,4 +114,4 @@ def _spread(target: Floats, weight: Floats) -> float:
 
 def _typical(sizes: Floats | Sequence[float]) -> float:
     positive = np.extract(np.greater(sizes, 0), sizes)
-    return float(np.median(positive)) if len(positive) else 1.0
+    return float(np.quantile(positive, 0.5, method="lower")) if len(positive) else 1.0

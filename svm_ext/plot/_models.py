@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import scipy.sparse as sp
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._diagnose import diagnose
 from .._estimators.linear import BaseLinearSVM
 from .._estimators.pipelines import final_svm, transformed, without_search
+from .._kernels.spec import FOR_HISTOGRAMS
 from .._utils.arrays import dense, take
 from .._utils.pairs import other_classes, pair_number, public_sign
 from .._utils.types import Data, Flags, Floats
@@ -60,7 +62,7 @@ def margin(model: Any, X: Data, y: ArrayLike | None = None, *, ax: Axes | None =
     named = len(classes) <= len(MARKERS)
     colours = plt.get_cmap("tab10" if named else "turbo")(np.linspace(0, 1, max(len(classes), len(MARKERS))))
 
-    across, up = np.meshgrid(*map(_span, points.T))
+    across, up = np.meshgrid(*(_span(values, svm) for values in points.T))
     grid, ax = _like(X, np.column_stack([across.ravel(), up.ravel()])), ax or plt.gca()
     if len(classes) == 2:
         values = model.decision_function(grid).reshape(across.shape)
@@ -112,7 +114,7 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
     found = diagnose(model, X, y, sample_weight)
     epsilon, place = found.epsilon, np.full(len(x), "outside")
     place[found.rows[0]] = found.place[0]
-    across, area, ax = _span(x), _dot_area(len(x)), ax or plt.gca()
+    across, area, ax = _span(x, svm), _dot_area(len(x)), ax or plt.gca()
     curve = model.predict(_like(X, across[:, None]))
     band = ax.fill_between(across, curve - epsilon, curve + epsilon, color="tab:blue", alpha=0.18, lw=0)
     (line,) = ax.plot(across, curve, color="black", linewidth=1)
@@ -131,7 +133,8 @@ def tube(model: Any, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = No
 
 def _in_view(model: Any, X: Data, n_features: int) -> tuple[Any, Data, list[str]]:
     """Return a model and its input in the features that are drawn, and their names if they have any."""
-    if np.shape(X)[1:] == (n_features,) or not isinstance(model, Pipeline):
+    is_drawable = np.shape(X)[1:] == (n_features,) and (sp.issparse(X) or np.asarray(X).dtype.kind in "biuf")
+    if is_drawable or not isinstance(model, Pipeline):
         return model, X, [literal(name) for name in getattr(X, "columns", ())]
     check_is_fitted(final_svm(model))
     has_names = len(model) > 1 and all(hasattr(step, "get_feature_names_out") for _, step in model.steps[:-1])
@@ -175,9 +178,12 @@ def _points(model: Any, X: Data, n_features: int) -> Floats:
     return dense(X)
 
 
-def _span(values: Floats) -> Floats:
+def _span(values: Floats, svm: Any) -> Floats:
+    """Below the data, a kernel for histograms could meet negative values."""
     padding = PADDING * (np.ptp(values) or 1)
-    return np.linspace(values.min() - padding, values.max() + padding, GRID_POINTS)
+    return np.linspace(
+        values.min() - padding * (getattr(svm, "kernel", "") not in FOR_HISTOGRAMS), values.max() + padding, GRID_POINTS
+    )
 
 
 def _like(X: Data, values: Floats) -> Data:

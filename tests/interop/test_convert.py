@@ -269,3 +269,15 @@ def test_sums_that_cancel_in_scikit_learn_are_refused():
 def test_a_linear_twin_has_our_attributes():
     X, y = blobs(100, 3)
     assert vars(from_sklearn(sklearn.svm.LinearSVC().fit(X, y))).keys() == vars(LinearSVC().fit(X, y)).keys()
+
+
+def test_only_a_fitted_svm_needs_a_kernel_that_they_have():
+    X, y = blobs(60)
+    search = SVMGridSearchCV(SVC(kernel="laplacian"), {"kernel": ["rbf"]}, cv=2).fit(X, y)
+    assert_same_outputs(search, to_sklearn(search), X)
+
+
+def test_their_model_that_has_lost_a_class_is_refused():
+    X, y = blobs(60, 3)
+    with pytest.raises(ValueError, match="no weight"):
+        from_sklearn(sklearn.svm.SVC().fit(X, y, sample_weight=1.0 * (y != 1)))

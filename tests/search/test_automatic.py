@@ -138,3 +138,13 @@ def test_data_that_say_nothing_end_soon():
 def test_other_estimators_need_a_grid(model):
     with pytest.raises(ValueError, match="param_grid"):
         SVMGridSearchCV(model, scoring="r2").fit(*wave())
+
+
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_a_plateau_at_the_majority_class_is_crossed(seed):
+    X = np.random.default_rng(seed).normal(size=(600, 4))
+    assert SVMGridSearchCV(SVC()).fit(X * [1, 100, 1, 1], X[:, 0] > 1.6).best_score_ > 0.97
+
+
+def test_unscaled_features_get_the_large_c_that_they_need():
+    assert SVMGridSearchCV(SVC(), cv=3).fit(*load_wine(return_X_y=True)).best_score_ > 0.85
