@@ -36,7 +36,9 @@ cdef class ActiveSetMethod:
     # Return the number of pair updates for which that counts, which is at most `limit`.
     cdef int64_t solve(self, Kernel kernel, Subset chosen, Py_ssize_t most, double goal, int64_t limit) except -1 nogil
 
-    cdef void choose_moving(self, Subset chosen, const Extremes* extremes, Py_ssize_t most, double goal) noexcept nogil
+    cdef void choose_moving(
+        self, Subset chosen, const Extremes* extremes, Py_ssize_t most, double goal, bint only_worst
+    ) noexcept nogil
     cdef int walk(self) except -1 nogil
     cdef double* next_normal(self) noexcept nogil
     cdef void constrain(self, double* normal, Py_ssize_t variable) noexcept nogil

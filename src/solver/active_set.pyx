@@ -16,6 +16,9 @@ cdef enum:
     MOST_CONSTRAINTS = 192  # After so many, a new factor is the cheaper way to go on.
 
 cdef double VIOLATOR_SHARE = 0.15
+# At a vertex, many violators can hold each other at their bounds. The worst alone is sure to move, so after a step
+# without gain, only those count that are within this share of it.
+cdef double NEARLY_WORST = 0.99
 
 
 cdef double active_set_bytes(Py_ssize_t most, Py_ssize_t n_chosen) noexcept nogil:
@@ -40,21 +43,22 @@ cdef class ActiveSetMethod:
 
         cdef Extremes extremes = find_extremes(self.x, chosen)
         cdef int64_t updates = 0
-        cdef double gain = 1
-        while extremes.gap > goal and updates < limit and gain > 0:
+        cdef int n_failures = 0
+        while extremes.gap > goal and updates < limit and n_failures < 2:
             for k in range(chosen.count):
                 self.before[k] = self.x.beta[chosen.members[k]]
                 old_residual[k] = self.x.residual[chosen.members[k]]
-            self.choose_moving(chosen, &extremes, most, goal)
+            self.choose_moving(chosen, &extremes, most, goal, n_failures > 0)
             ridged_cholesky(self.residuals.worker, &self.factor, fill_matrix, <void*>self)
             self.walk()
             self.restore_sums(chosen)
             self.residuals.collect_changes(chosen, self.before)
             self.residuals.update_from_matrix(kernel, chosen, self.matrix.rows)
-            gain = gain_since(self.x, chosen, self.before, old_residual, self.multipliers)
-            if gain > 0:
+            if gain_since(self.x, chosen, self.before, old_residual, self.multipliers) > 0:
+                n_failures = 0
                 self.residuals.add_drift(kernel)
-            else:  # Rounding has spoilt the step.
+            else:  # The step was blocked, or rounding has spoilt it.
+                n_failures += 1
                 for k in range(chosen.count):
                     self.x.beta[chosen.members[k]], self.x.residual[chosen.members[k]] = self.before[k], old_residual[k]
                     update_state(self.x, chosen.members[k])
@@ -68,7 +72,9 @@ cdef class ActiveSetMethod:
                 break
         return min(updates, limit)
 
-    cdef void choose_moving(self, Subset chosen, const Extremes* extremes, Py_ssize_t most, double goal) noexcept nogil:
+    cdef void choose_moving(
+        self, Subset chosen, const Extremes* extremes, Py_ssize_t most, double goal, bint only_worst
+    ) noexcept nogil:
         """Take the free variables, and the worst violator in each direction from each of several stretches."""
         cdef Variables* x = self.x
         cdef Py_ssize_t k, v, row = 0, n_violators = 0, seen = 0
@@ -85,8 +91,11 @@ cdef class ActiveSetMethod:
             self.multipliers[group] = (
                 self.multipliers[group] / n_free[group] if n_free[group] else multiplier(extremes, group)
             )
+        cdef double least = goal / 4
+        for k in range(chosen.count if only_worst else 0):
+            least = max(least, NEARLY_WORST * violation(x, chosen.members[k], self.multipliers))
         for k in range(chosen.count):
-            n_violators += violation(x, chosen.members[k], self.multipliers) > goal / 4
+            n_violators += violation(x, chosen.members[k], self.multipliers) > least
 
         cdef Py_ssize_t count = 0
         cdef double wanted = max(<double>LEAST_VIOLATORS, VIOLATOR_SHARE * extremes.n_free)
@@ -101,15 +110,15 @@ cdef class ActiveSetMethod:
             row += k == self.matrix.first[row + 1]
             size = violation(x, v, self.multipliers)
             side = 2 * x.group[v] + (x.state[v] & CAN_INCREASE != 0)
-            if count < most and (is_free(x, v) or size > goal / 4 and worst[side] < 0):
+            if count < most and (is_free(x, v) or size > least and worst[side] < 0):
                 if not is_free(x, v):
                     worst[side] = count
                 self.moving.members[count], self.places[count] = v, row
                 count += 1
-            elif size > goal / 4 and worst[side] >= 0:
+            elif size > least and worst[side] >= 0:
                 if size > violation(x, self.moving.members[worst[side]], self.multipliers):
                     self.moving.members[worst[side]], self.places[worst[side]] = v, row
-            seen += size > goal / 4
+            seen += size > least
             for side in range(4 if seen == stretch else 0):
                 worst[side], seen = -1, 0
         self.moving.count = self.factor.size = count

@@ -6,7 +6,7 @@ from ..runtime.platform cimport atomic_add
 from ..runtime.thread_pool cimport check_interrupt, is_overdue
 from ..simd.loops cimport PADDING
 from .active_set cimport active_set_bytes
-from .method_choice cimport SLOW_UPDATES, note_rate, prefers_active_set, untried
+from .method_choice cimport SLOW_UPDATES, allow_retry, note_rate, prefers_active_set, untried
 from .variables cimport count_rows, find_extremes, gain_since, half_of, is_free, multiplier, shrink, without
 from .working_set cimport select_working_set
 
@@ -116,6 +116,7 @@ cdef class Decomposition:
         """The tolerance depends on the spread of the solution, so the descent repeats until that holds still."""
         cdef int64_t updates_before = -1
         self.is_stuck = False
+        allow_retry(&self.choice)
         self.least_gap = min(self.least_gap, find_extremes(self.x, self.everything).gap)
         self.descend(kernel, self.everything, INFINITY)
         while self.updates > updates_before:

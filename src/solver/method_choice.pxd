@@ -27,8 +27,14 @@ cdef inline bint prefers_active_set(const MethodChoice* choice, double n_free) n
 
 
 cdef inline void note_rate(MethodChoice* choice, bint is_active_set, double rate) noexcept nogil:
-    """After a round without gain, the active-set method is not used again on this problem."""
+    """After a round without gain, the active-set method is not used again until `allow_retry`."""
     if is_active_set:
         choice.active_set_rate = rate if rate > 0 else -INFINITY
     if not (is_active_set and choice.smo_rate):
         choice.smo_rate = rate
+
+
+cdef inline void allow_retry(MethodChoice* choice) noexcept nogil:
+    """SMO may have left the point at which the active-set method failed."""
+    if choice.active_set_rate < 0:
+        choice.active_set_rate = INFINITY

@@ -44,6 +44,18 @@ def test_a_polynomial_of_low_rank_on_unscaled_features(estimator, features, n):
     assert_solves(estimator(kernel="poly", gamma=1, C=10), X + 10, y)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_degenerate_vertices_do_not_stop_the_active_set_method(seed):
+    X, y = data_for(NuSVR, 300, features=1, seed=seed)
+    assert_solves(NuSVR(kernel="poly", gamma=1, C=100, max_iter=200_000), X + 10, y)
+
+
+@pytest.mark.parametrize("seed", [36, 147])
+def test_the_active_set_method_is_tried_again_after_a_failure(seed):
+    X, y = data_for(NuSVR, 300, features=1, seed=seed)
+    assert_solves(NuSVR(kernel="poly", gamma=1, C=10), X + 10, y)
+
+
 def test_two_close_points_under_a_huge_polynomial():
     X = np.array([[1, 3e4], [4, 3e4]])
     assert_allclose(SVC(kernel="poly", degree=2, gamma=1).fit(X, [0, 1]).decision_function(X), [-1, 1], atol=1e-3)
