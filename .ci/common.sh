@@ -21,7 +21,7 @@ apt_install() {
   "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
-# Build a wheel with the platform tag $1 for CPython 3.12, and install it in the folder $2 with the further packages.
+# Build a wheel with the platform tag $1 for CPython 3.14, and install it in the folder $2 with the further packages.
 # $scratch/cross.ini describes the target machine, and $scratch/build-details.json its Python (PEP 739).
 cross_install() {
   local tag=$1 folder=$2
@@ -31,7 +31,7 @@ cross_install() {
   pip install -q wheel
   pip wheel -q --no-deps --wheel-dir "$scratch/dist" . \
     -Csetup-args=--cross-file="$scratch/cross.ini" -Csetup-args=-Dpython.build_config="$scratch/build-details.json"
-  wheel tags --remove --python-tag cp312 --abi-tag cp312 --platform-tag "$tag" "$scratch"/dist/*.whl
-  pip install -q --python-version 3.12 --platform "$tag" --platform "${tag/2_28/2_17}" --only-binary :all: \
+  wheel tags --remove --python-tag cp314 --abi-tag cp314 --platform-tag "$tag" "$scratch"/dist/*.whl
+  pip install -q --python-version 3.14 --platform "$tag" --platform "${tag/2_28/2_17}" --only-binary :all: \
     --no-compile --target "$folder" "$scratch"/dist/*.whl pytest pytest-xdist "$@"
 }

@@ -45,11 +45,11 @@ jobs:
 
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
 
       - name: Build and test
         run: |
-          python -m pip install "cibuildwheel>=3.2"
+          python -m pip install "cibuildwheel>=4.4"
           python -m cibuildwheel --output-dir wheelhouse
 
       - uses: actions/upload-artifact@v4

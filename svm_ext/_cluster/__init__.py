@@ -3,7 +3,7 @@
 from copy import copy
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -11,10 +11,8 @@ from .._estimators.kernel_base import BaseKernelSVM
 from .._training.train import train
 from .._utils.types import Data
 
-Estimator = TypeVar("Estimator", bound=BaseKernelSVM)
 
-
-def fit_on_dask(
+def fit_on_dask[Estimator: BaseKernelSVM](
     client: Any, estimator: Estimator, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
 ) -> Estimator:
     """Fit a kernel estimator as its own `fit` would, with the kernel sums or the class pairs on a Dask cluster.

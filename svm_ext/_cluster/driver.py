@@ -42,7 +42,7 @@ class Driver:
         self.threads: dict[str, int] = {}
         self.counted_at = -np.inf
 
-    def __enter__(self) -> "Driver":
+    def __enter__(self) -> Driver:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -73,7 +73,7 @@ def diagnose_kernel(
 
 def _has_lowered_offset(entry: _Entry, gap: float) -> bool:
     """Its support vectors then lie inside a one-class region, and no longer tell where new rows will fall."""
-    return entry.value[entry.beta != 0].max(initial=-np.inf) > 2 * gap + 1e-6 * abs(entry.intercept)
+    return bool(entry.value[entry.beta != 0].max(initial=-np.inf) > 2 * gap + 1e-6 * abs(entry.intercept))
 
 
 def _check_same_data(model: Model, data: Dataset) -> None:
@@ -100,9 +100,9 @@ def _entries(model: Model, data: Dataset, n_jobs: int | None) -> Iterator[_Entry
             values[rows] = predictor_of(model, pool).values(X, pool, functions)
     for (first, second), intercept in zip(class_pairs(n_classes), model.intercept, strict=True):
         rows = np.union1d(members[first], members[second])
-        own = data.label[rows]
-        column = column_for(own, first + second - own)
-        y = public_sign(n_classes) * np.where(own == first, 1.0, -1.0) if data.target is None else data.target[rows]
+        label = data.label[rows]
+        column = column_for(label, first + second - label)
+        y = public_sign(n_classes) * np.where(label == first, 1.0, -1.0) if data.target is None else data.target[rows]
         yield _Entry(rows, y, weight[rows], coefficients[rows, column], values[rows, column], intercept)
 
 

@@ -69,7 +69,7 @@ def _measure(
         place = (size > 0) * (1 + (size >= cost))
         violation = np.choose(place, [miss, abs(miss), -miss])
     if settings.is_l1:
-        beta, penalty, dual_penalty = beta / max(1, abs(pull).max()), abs(w).sum(), 0.0
+        beta, penalty, dual_penalty = beta / max(1, abs(pull).max()), float(abs(w).sum()), 0.0
     else:
         penalty, dual_penalty = float(w @ w) / 2, float(pull @ pull) / 2
     dual_loss = beta @ y - problems.epsilon * abs(beta).sum() - settings.is_squared * (beta**2 / (4 * cost)).sum()

@@ -65,7 +65,7 @@ class Diagnosis:
     @classmethod
     def _of(
         cls, found: list[dict[str, Any]], pairs: list[tuple] | None, nu: float | None, epsilon: float | None
-    ) -> "Diagnosis":
+    ) -> Diagnosis:
         """Gather the values that were found for each problem."""
         values: dict[str, Any] = {"pairs": pairs, "nu": nu, "epsilon": epsilon}
         for name in (one.name for one in fields(cls) if one.name in found[0] and one.name not in values):

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Generator
 from itertools import takewhile
 from traceback import walk_stack
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,9 +16,6 @@ from .._training.train import Fit
 from .._utils.arrays import count_rows
 from .._utils.types import Data, Floats
 from .validation import check_labels, check_target, check_weights
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class BaseSVM(BaseEstimator):
@@ -34,9 +31,9 @@ class BaseSVM(BaseEstimator):
     fit_status_: int
     n_features_in_: int
 
-    _train: Callable[..., Generator[Fit, None, None]]
+    _train: Callable[..., Generator[Fit]]
 
-    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
+    def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters

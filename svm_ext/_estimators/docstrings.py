@@ -1,10 +1,5 @@
 """The parts that the estimators' docstrings have in common."""
 
-from textwrap import indent
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
-
 PARTS = {
     "C": """\
 C : float, default=1.0
@@ -129,10 +124,9 @@ probA_, probB_ : ndarray of shape (n_problems,)
 }
 
 
-def public(cls: Class) -> Class:
+def public[Class: type](cls: Class) -> Class:
     """Complete the docstring, and name the package as the class's home, which is what pickles record."""
     cls.__module__ = "svm_ext"
     if cls.__doc__:
-        margin = "    " if "\n    Parameters" in cls.__doc__ else ""  # Python 3.13 strips it
-        cls.__doc__ = cls.__doc__.format_map({name: indent(text, margin).lstrip() for name, text in PARTS.items()})
+        cls.__doc__ = cls.__doc__.format_map(PARTS)
     return cls

@@ -1,7 +1,7 @@
 """LinearSVC and LinearSVR."""
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,9 +25,6 @@ from .base import BaseSVM
 from .docstrings import public
 from .parameters import LINEAR_RULES, check_parameters, one_of
 from .validation import check_linear_features, is_finite
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class BaseLinearSVM(BaseSVM):
@@ -243,7 +240,7 @@ class LinearSVC(BaseLinearSVM, SklearnLinearSVC):
         values = self.decision_function(X)
         return np.take(self.classes_, values > 0 if values.ndim == 1 else values.argmax(axis=1))
 
-    def sparsify(self) -> "Self":
+    def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix, which is smaller if most weights are zero, as with the L1 penalty.
 
         Returns
@@ -253,7 +250,7 @@ class LinearSVC(BaseLinearSVM, SklearnLinearSVC):
         self.coef_ = as_sparse(self._fitted_coef())
         return self
 
-    def densify(self) -> "Self":
+    def densify(self) -> Self:
         """Store `coef_` as an array again.
 
         Returns

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +18,6 @@ from .._utils.types import Data, Flags, Floats, Integers
 from .base import callers_level
 from .docstrings import public
 from .kernel_base import BaseKernelSVM
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 FEW_ROWS = 30  # On fewer rows, any region is mostly support vectors.
 # These kernels enclose no region around the data, and the share of support vectors says little about new rows.
@@ -78,7 +75,7 @@ class OneClassSVM(OutlierMixin, BaseKernelSVM):
     def _check_target(self, X: Data, y: ArrayLike | None, sample_weight: Floats) -> Dataset:
         return Dataset.with_target(X, sample_weight, np.zeros(len(sample_weight)))
 
-    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> "Self":
+    def fit(self, X: Data, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the region. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters

@@ -54,7 +54,7 @@ class Recorder(BaseEstimator):
     def __init__(self, svm: BaseSVM) -> None:
         self.svm = svm
 
-    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> "Recorder":
+    def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Recorder:
         self.given_ = X, y, sample_weight
         return self
 

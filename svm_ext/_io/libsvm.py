@@ -35,7 +35,7 @@ class _Functions(NamedTuple):
     slope: Floats  # Without probabilities, the sigmoids' slopes and offsets are empty.
     offset: Floats
 
-    def reordered(self, order: Integers) -> "_Functions":
+    def reordered(self, order: Integers) -> _Functions:
         """Return the same functions with old class `order[c]` as class c."""
         k, sizes = len(order), self.sizes[order]
         if (order == np.arange(k)).all():

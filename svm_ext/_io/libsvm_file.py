@@ -73,7 +73,7 @@ class ModelFile:
             yield join_vectors(coefficients, width, values, indices, bounds)
 
     @classmethod
-    def read(cls, path: str | os.PathLike) -> "ModelFile":
+    def read(cls, path: str | os.PathLike) -> ModelFile:
         """Nothing is allocated on the header's word, so absurd sizes cost nothing."""
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             lines = _Lines(file)

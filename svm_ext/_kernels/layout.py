@@ -27,10 +27,10 @@ class Layout:
     origin: Origin | None = None
     float32_origin: Floats | None = None  # Dense points are moved on by this much when they are rounded.
     spacing: float = 0  # Unless this is zero, they then seem to be its multiples, as pixels and counts are.
-    numbering: "Numbering | None" = None  # The first sparse points that are stored decide it.
+    numbering: Numbering | None = None  # The first sparse points that are stored decide it.
 
     @classmethod
-    def choose(cls, X: Data, rows: Integers, *, movable: bool, centre: bool) -> "Layout":
+    def choose(cls, X: Data, rows: Integers, *, movable: bool, centre: bool) -> Layout:
         """Return the layout that suits these rows of X.
 
         If the data are `movable`, features far from zero are brought back to it. With `centre` all are

@@ -18,7 +18,7 @@ class Origin(NamedTuple):
     values: Floats
 
     @classmethod
-    def at(cls, point: Floats) -> "Origin | None":
+    def at(cls, point: Floats) -> Origin | None:
         features = point.nonzero()[0]
         return cls(features, point[features]) if len(features) else None
 

@@ -40,7 +40,7 @@ class KernelSpec(NamedTuple):
         return self.is_built_in and self.kind != "sigmoid" and (self.kind != "poly" or self.coef0 >= 0)
 
     @property
-    def formula(self) -> "KernelSpec":
+    def formula(self) -> KernelSpec:
         """The kernel that the core evaluates on `mapped` rows. The cosine is the linear kernel on unit rows."""
         return KernelSpec("linear") if self.kind == "cosine" else self
 

@@ -46,7 +46,7 @@ def train(
     start: tuple[Floats, Floats] | None = None,
     progress: Progress | None = None,
     with_beta: bool = False,
-) -> Generator[Fit, None, None]:
+) -> Generator[Fit]:
     """Yield a model for each subset of the rows and each step of the path, as if it had been fitted on those alone.
 
     Each step starts from the one before, and the first from the coefficients and intercepts in `start`.
@@ -94,7 +94,7 @@ def _make_model(data: Dataset, solved: Integers, w: Floats, gap: Floats, n_iter:
         own, w = w, np.tile(w.mean(axis=0), (count, 1))
         w[:, -1] -= 1
         w[solved] = own
-        gap, n_iter = np.bincount(solved, gap, count).astype(float), np.bincount(solved, n_iter, count)
+        gap, n_iter = np.bincount(solved, gap, count).astype(float), np.bincount(solved, n_iter, count).astype(int)
     return LinearModel(w[:, :-1], w[:, -1].copy(), gap, n_iter, data.classes)
 
 

@@ -32,7 +32,7 @@ class Float32Labels:
             # Counting each coefficient as a little larger covers the loss of those that underflow.
             sizes_of_terms = abs(coefficients) + float(FLOAT32.tiny) / float(FLOAT32.eps)
             self.error = float(FLOAT32.eps) * sum_by_function(sizes_of_terms, sizes, magnitude)
-            self.is_useful = self.error.mean() * magnitude.mean() < USEFUL_ERROR
+            self.is_useful = bool(self.error.mean() * magnitude.mean() < USEFUL_ERROR)
 
     def winners(self, expansion: Expansion, exact: Points, pool: ThreadPool) -> Integers:
         """Return each query's class, or -1. With two classes, 0 is the one for which the function is positive."""

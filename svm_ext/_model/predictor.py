@@ -25,7 +25,7 @@ FLOAT32_PAYS_FROM = 400  # From so many queries and support vectors on, float32 
 MOST_TILED_CLASSES = 512  # With more classes, the decision values of one vector of queries take too much memory.
 
 
-def predictor_of(model: Model, pool: ThreadPool) -> "Predictor":
+def predictor_of(model: Model, pool: ThreadPool) -> Predictor:
     if "predictor" not in model.prepared:
         model.prepared["predictor"] = Predictor(model, pool)
     return model.prepared["predictor"]

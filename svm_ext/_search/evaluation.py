@@ -79,7 +79,7 @@ class Evaluator:
         weight = _part_of_params(self.fit_params, X, split.train).get("sample_weight")
         return *_part(estimator, X, y, split.train, split), weight
 
-    def _share_preprocessing(self, task: Task, X: Data, y: Any) -> Generator[_Fit, None, None]:
+    def _share_preprocessing(self, task: Task, X: Data, y: Any) -> Generator[_Fit]:
         """Fit a Pipeline's transformers once, and all SVMs on what they give."""
         (split,), first = task.splits, task.group.paths[0][0].estimator
         start = perf_counter()
@@ -94,7 +94,7 @@ class Evaluator:
                 estimator = ending_in(pipeline, fit.estimator) if is_fitted else fit.estimator
                 yield fit._replace(estimator=estimator, seconds=fit.seconds + seconds)
 
-    def _share_kernels(self, task: Task, X: Data, y: Any) -> Generator[_Fit, None, None]:
+    def _share_kernels(self, task: Task, X: Data, y: Any) -> Generator[_Fit]:
         """Splits that are subsets of the rows are fitted on one kernel. Each other split has its own."""
         (path,) = task.group.paths
         weight = self.fit_params.get("sample_weight")
@@ -142,7 +142,7 @@ def _subsets_of(candidate: Candidate, splits: list[Split], y: Any) -> list[Split
         return splits
     try:
         classes, label = check_labels(y, None)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     return [split for split in splits if np.bincount(label[split.train], minlength=len(classes)).all()]
 

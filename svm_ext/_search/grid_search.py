@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -30,9 +30,6 @@ from .evaluation import Evaluator, Result
 from .ranges import axes_for
 from .results import report_failures, tabulate
 from .tasks import Group, Split, configured, group_candidates, make_tasks
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @public
@@ -116,7 +113,7 @@ class SVMGridSearchCV(GridSearchCV):
             return_train_score=return_train_score,
         )
 
-    def fit(self, X: Data, y: Any = None, **params: Any) -> "Self":
+    def fit(self, X: Data, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every fold, and refit the best.
 
         Parameters

@@ -16,7 +16,7 @@ class Shortfall(NamedTuple):
     tol: float
 
     @classmethod
-    def of(cls, outcomes: np.ndarray, earlier: "Shortfall | None") -> "Shortfall":
+    def of(cls, outcomes: np.ndarray, earlier: Shortfall | None) -> Shortfall:
         """Add the solver's outcomes to those of earlier batches."""
         unsolved = outcomes[outcomes["status"] != Status.SOLVED]
         found = [cls(0, *values) for values in unsolved[["status", "gap", "tol"]].tolist()] + [earlier] * bool(earlier)

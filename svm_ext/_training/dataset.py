@@ -18,7 +18,7 @@ class Dataset:
     target: Floats | None = None
 
     @classmethod
-    def with_target(cls, X: Data, sample_weight: Floats, target: Floats) -> "Dataset":
+    def with_target(cls, X: Data, sample_weight: Floats, target: Floats) -> Dataset:
         return cls(X, sample_weight, np.zeros(len(target), np.intp), target=target)
 
     @property

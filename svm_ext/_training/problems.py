@@ -58,14 +58,14 @@ class Problems:
     max_rounding: float = np.inf  # With rounding beyond this many times `tol`, a hard margin is impossible.
 
     @classmethod
-    def of(cls, samples: Samples, target: Floats, bound: Floats, tol: float | Floats) -> "Problems":
+    def of(cls, samples: Samples, target: Floats, bound: Floats, tol: float | Floats) -> Problems:
         """Return problems whose variables are all in one group, and sum to zero."""
         zeros, per_row = np.zeros(len(samples)), len(bound) // len(samples.row)
         row = samples.row.repeat(per_row) if per_row > 1 else samples.row
         group = np.zeros(len(bound), np.uint8)
         return cls(per_row * samples.offsets, row, target, bound, group, zeros[:, None], zeros + tol, zeros)
 
-    def part(self, first: int, stop: int) -> "Problems":
+    def part(self, first: int, stop: int) -> Problems:
         offsets = self.offsets[first : stop + 1]
         own = slice(offsets[0], offsets[-1])
         return replace(

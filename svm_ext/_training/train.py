@@ -54,7 +54,7 @@ def train(
     start: Model | None = None,
     progress: Progress | None = None,
     distribute: Callable[[Trainer, Callable[[Progress, ThreadPool], Trainer]], Trainer] | None = None,
-) -> Generator[Fit, None, None]:
+) -> Generator[Fit]:
     """Yield a model for each step of the path and each subset of the rows, as if it had been fitted on those alone.
 
     The path is by default the formulation of the settings. Each step starts from the one before, and the

@@ -97,7 +97,7 @@ class Trainer:
         batch: Batch,
         path: Sequence[Formulation],
         starts: Sequence[Solution],
-        collectors: list[list["_Collector"]],
+        collectors: list[list[_Collector]],
         pool: ThreadPool,
     ) -> None:
         samples, kernel, tol = batch.samples, self.kernels.exact, self.options.tol

@@ -19,12 +19,10 @@ def add_legend(ax: Axes, entries: dict[Any, Any], marker_scale: float = 1) -> No
     if not entries:
         return
     handles: list[Artist] = list(entries)
+    names = [literal(name) for name in entries.values()]
     style: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 0.9, "handletextpad": 0.4}
     for n_columns in range(len(entries), 0, -1):
-        names = ["name"] * len(entries)  # Before 3.10, `legend` itself would drop a name like "_other".
         legend = ax.legend(handles, names, loc="upper center", ncols=n_columns, markerscale=marker_scale, **style)
-        for text, name in zip(legend.get_texts(), entries.values(), strict=True):
-            text.set_text(literal(name))
         box = legend.get_window_extent()
         if box.width < 0.95 * ax.bbox.width:
             break

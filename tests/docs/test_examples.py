@@ -3,7 +3,7 @@
 import re
 import runpy
 import sys
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -113,8 +113,17 @@ def test_outliers(run):
     assert (found["model"].score_samples(found["X"]).argsort()[:5] >= 200).all()  # the rows of noise
 
 
-# A snippet that has one of these words runs only if the package is installed.
-OPTIONAL = {"dask": "distributed", "as_frame": "pandas", "onnx": "skl2onnx", "skops": "skops", "mlflow": "mlflow"}
+# A snippet that has one of these words runs only if the package can be imported.
+OPTIONAL = {"dask": "distributed", "as_frame": "pandas"}
+OPTIONAL |= {name: name for name in ("mlflow", "onnxruntime", "skl2onnx", "skops")}
+
+
+def imports(package):
+    try:
+        import_module(package)
+    except ImportError:
+        return False
+    return True
 
 
 @pytest.mark.parametrize("page", sorted(p.stem for p in ROOT.glob("docs/*.md") if b"```python" in p.read_bytes()))
@@ -124,6 +133,6 @@ def test_the_snippets_in_the_docs_run(pyplot, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for snippet in snippets:
-        if all(word not in snippet or find_spec(needed) for word, needed in OPTIONAL.items()):
+        if all(word not in snippet or imports(needed) for word, needed in OPTIONAL.items()):
             exec(snippet, namespace)
             pyplot.close("all")

@@ -173,5 +173,5 @@ if __name__ == "__main__":
     queries = np.random.default_rng(1).standard_normal((5, 4)).round(2)
     for name in MODELS:
         model = fitted(name)[0]
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))  # which NumPy 1 can read too
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
         (folder / f"{name}.json").write_text(json.dumps({"X": queries.tolist()} | outputs(model, queries)) + "\n")

@@ -27,7 +27,8 @@ def trained(svm, classes):
 
 @cases
 def test_onnxruntime_gives_the_same_predictions(svm, classes):
-    skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # It can lag behind scikit-learn.
+    onnxruntime = pytest.importorskip("onnxruntime")
     model, X = trained(svm, classes)
     twin = to_sklearn(model)
     options = {"zipmap": False} if hasattr(model, "predict_proba") else {}

@@ -89,7 +89,6 @@ def test_edited_and_assigned_weights_take_effect():
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
-@pytest.mark.filterwarnings("ignore:Liblinear failed")  # scikit-learn 1.6 reports an arbitrary n_iter_ here.
 def test_crammer_singer_is_sklearns(classes, storage):
     X, y = data_of(LinearSVC(), 60, 4, classes)
     X, y = storage(X), np.array(list("cab"))[y]

@@ -90,8 +90,7 @@ def test_same_model_as_liblinear(name, class_weight, classes):
     if is_classifier(model):
         model.set_params(class_weight=class_weight)
     X, y = data_of(model, 100, 5, classes)
-    # Older versions of scikit-learn balance the classes by their rows, whatever those weigh.
-    weight = None if class_weight == "balanced" else np.random.default_rng(0).uniform(0.2, 2, len(y))
+    weight = np.random.default_rng(0).uniform(0.2, 2, len(y))
     parameters = {
         key: value for key, value in model.get_params().items() if key not in ("n_jobs", "warm_start", "time_limit")
     }

@@ -33,7 +33,7 @@ def model(trained):
 def values(trained):
     """Each pair's decision values, by the formula."""
     kernel, ends = gram(trained, QUERIES, trained.support_vectors_), trained.n_support_.cumsum()
-    members = map(slice, ends - trained.n_support_, ends)
+    members = map(slice, ends - trained.n_support_, ends, strict=True)
     sums = np.stack([kernel[:, own] @ trained.dual_coef_[:, own].T for own in members], axis=1)
     return sums[:, FIRST, SECOND - 1] + sums[:, SECOND, FIRST] + trained.intercept_
 

@@ -160,8 +160,7 @@ def test_data_frames(library, piped):
     if library == "pandas":
         X.index = y.index = X.index[::-1]
     search = compared(*((scaled(SVR(tol=TOL)), PIPELINE_GRID) if piped else (SVR(tol=TOL), GRID)), X, y)
-    names = getattr(svm.SVR().fit(X, y), "feature_names_in_", [])  # scikit-learn 1.6 finds none in polars 2
-    assert list(getattr(search, "feature_names_in_", [])) == list(names)
+    assert list(search.feature_names_in_) == list("abcd")
 
 
 @pytest.mark.parametrize("piped", [False, True])

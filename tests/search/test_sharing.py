@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix, output, wave
 from sklearn import svm
+from sklearn.callback import FitCallback
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
@@ -161,7 +162,7 @@ def test_scorer_sees_the_attributes_of_an_ordinary_fit(attribute):
 
 
 def test_callbacks_hear_what_they_hear_from_grid_search_cv():
-    class Listener(pytest.importorskip("sklearn.callback").FitCallback):
+    class Listener(FitCallback):
         def __init__(self):
             self.heard = []
 

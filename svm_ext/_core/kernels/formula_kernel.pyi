@@ -1,11 +1,10 @@
 from collections.abc import Callable
-from typing import TypeAlias
 
 from ..._utils.types import Floats
 from .kernel import Kernel
 from .points import Points
 
-_Spec: TypeAlias = tuple[str | Callable, float, float, int]  # These are the kind, gamma, coef0 and degree.
+type _Spec = tuple[str | Callable, float, float, int]  # These are the kind, gamma, coef0 and degree.
 
 class FormulaKernel(Kernel):
     rows: Points
