@@ -12,13 +12,17 @@ from .kernel cimport Kernel, KernelWrapper, Request, clear_padding
 
 import numpy as np
 
+ctypedef fused real:
+    float
+    double
+
 
 cdef enum:
     ROWS_AHEAD = 4  # The stored rows lie far apart, so the processor is told of them this early.
 
 
 cdef class BlockKernel(KernelWrapper):
-    """The `source` must be symmetric and in float32, with its rows grouped into classes of these `sizes`."""
+    """The `source` must be symmetric, with its rows grouped into classes of these `sizes`."""
 
     cdef const index[::1] label, first, every_row
     cdef const Py_ssize_t[::1] offset
@@ -37,40 +41,41 @@ cdef class BlockKernel(KernelWrapper):
         with nogil:
             parallel_for(&pool.caller, fill_blocks, <void*>self, n_classes, source.apply_cost(mean_size, self.width(0)))
 
+    @property
+    def nbytes(self):
+        return len(self.blocks)
+
     cdef Py_ssize_t width(self, index own) noexcept nogil:
         return (self.n_rows if self.is_whole else self.first[own + 1]) - self.first[own]
 
     cdef Matrix block(self, index own) noexcept nogil:
         return Matrix(&self.blocks[self.offset[own]], round_up(self.width(own), PADDING))
 
-    cdef const float* stored_row(self, index row) noexcept nogil:
+    cdef char* stored_row(self, index row) noexcept nogil:
         """Return a row, to be indexed by column. It has no values left of its class's block."""
         cdef Matrix block = self.block(self.label[row])
         cdef index first = self.first[self.label[row]]
-        return <float*>block.values + (row - first) * block.stride - first
+        return <char*>block.values + ((row - first) * block.stride - first) * self.loops.itemsize
 
     cdef int open(self, Worker* worker, const index* columns, Py_ssize_t count, Panel* panel) except -1 nogil:
         if not self.is_whole:
             return self.source.open(worker, columns, count, panel)
-        panel.values = reserve(&worker.scratch[<int>PANEL_VALUES], count * sizeof(float*))
+        panel.values = reserve(&worker.scratch[<int>PANEL_VALUES], count * sizeof(char*))
         for c in range(count):
-            (<const float**>panel.values)[c] = self.stored_row(columns[c])
+            (<char**>panel.values)[c] = self.stored_row(columns[c])
         return Kernel.open(self, worker, columns, count, panel)
 
     cdef int fill(self, const index* rows, Py_ssize_t count, const Panel* panel, void** out) except -1 nogil:
         if not self.is_whole:
             return self.source.fill(rows, count, panel, out)
-        cdef const index* columns = panel.members
-        cdef const float** transposed = <const float**>panel.values
-        cdef const float* stored
-        cdef Py_ssize_t r, c
-        cdef index row
+        cdef Py_ssize_t r
         for r in range(count):
             if r + ROWS_AHEAD < count:
-                prefetch_span(self.stored_row(rows[r + ROWS_AHEAD]), rows[r + ROWS_AHEAD], columns, panel.count)
-            row, stored = rows[r], self.stored_row(rows[r])
-            for c in range(panel.count):
-                (<float*>out[r])[c] = transposed[c][row] if columns[c] < row else stored[columns[c]]
+                self.prefetch_span(rows[r + ROWS_AHEAD], panel.members, panel.count)
+            if self.loops.itemsize == sizeof(float):
+                copy_row(<float*>self.stored_row(rows[r]), rows[r], panel, <float*>out[r])
+            else:
+                copy_row(<double*>self.stored_row(rows[r]), rows[r], panel, <double*>out[r])
             clear_padding(self, out[r], panel.count)
         return 0
 
@@ -96,18 +101,26 @@ cdef class BlockKernel(KernelWrapper):
             self.source.submatrix(worker, rows, split, rows + split, size - split, out + split * itemsize, stride)
         for r in range(size):
             if r + ROWS_AHEAD < split and self.is_whole:
-                prefetch_span(self.stored_row(rows[r + ROWS_AHEAD]), 0, rows + split, size - split)
+                self.prefetch_span(rows[r + ROWS_AHEAD], rows + split, size - split)
             stored, stop = <void*>self.stored_row(rows[r]), split if r < split and not self.is_whole else size
             self.loops.gather(&stored, 1, rows + r, 0, stop - r, out + r * (stride + 1) * itemsize, 0)
             clear_padding(self, out + r * stride * itemsize, size)
         return check_interrupt(worker)
 
+    cdef void prefetch_span(self, index row, const index* columns, Py_ssize_t count) noexcept nogil:
+        cdef char* stored = self.stored_row(row)
+        cdef index column = max(row, columns[0])
+        while column < columns[count - 1] + PADDING and column < columns[0] + PADDING * count:
+            prefetch(stored + column * self.loops.itemsize)
+            column += PADDING
 
-cdef inline void prefetch_span(const float* row, index least, const index* columns, Py_ssize_t count) noexcept nogil:
-    cdef index column = max(least, columns[0])
-    while column < columns[count - 1] + PADDING and column < columns[0] + PADDING * count:
-        prefetch(row + column)
-        column += PADDING
+
+cdef inline void copy_row(const real* stored, index row, const Panel* panel, real* out) noexcept nogil:
+    """Left of the diagonal, a value comes from its column's stored row."""
+    cdef const index* columns = panel.members
+    cdef const real** transposed = <const real**>panel.values
+    for c in range(panel.count):
+        out[c] = transposed[c][row] if columns[c] < row else stored[columns[c]]
 
 
 def block_bytes(Kernel kernel, sizes, bint is_whole):

@@ -88,7 +88,8 @@ cdef class Solver:
     cdef bint suits_float32(self, Tolerance tolerance) noexcept nogil:
         cdef double largest = max(fabs(self.x.totals[0]), largest_target(&self.x))
         cdef bint is_in_range = min(tolerance.tol, largest) > 1 / FLOAT32_RANGE and largest < FLOAT32_RANGE
-        return self.x.count > TINY_PROBLEM and is_in_range
+        # The smaller pairs and folds of such a fit use the float32 values that it keeps for the larger ones.
+        return is_in_range and (self.x.count > TINY_PROBLEM or self.descent.options.expects_dense_solution)
 
     cdef int start(self, Kernel kernel) except -1 nogil:
         cdef double scale = start_scale(&self.x)

@@ -5,7 +5,8 @@ only thrashes. The memory then goes to one large working set, which keeps its va
 If most rows will be support vectors, that set takes them all at once, because its matrix is symmetric and
 costs n / 2 for each. A rough solution for a small sample of the rows foretells which case holds.
 
-Such pairs of many classes share the block of each class with itself. Several fits share the whole triangle.
+Such pairs of many classes share the block of each class with itself, and so do tiny pairs, which need all
+their values. Several fits share the whole triangle.
 """
 
 from dataclasses import replace
@@ -14,7 +15,7 @@ import numpy as np
 
 from .._core.kernels.block_kernel import BlockKernel, block_bytes
 from .._core.kernels.cached_kernel import CachedKernel, pays_to_cache, with_cache
-from .._core.kernels.formula_kernel import LinearKernel
+from .._core.kernels.formula_kernel import FormulaKernel, LinearKernel
 from .._core.kernels.kernel import Kernel
 from .._core.kernels.matrix_kernel import MatrixKernel
 from .._core.kernels.truncated_kernel import TruncatedKernel
@@ -30,6 +31,7 @@ from .trainer import VARIABLE_BYTES, Trainer
 FLOAT32_SHARE = 0.75  # The float32 cache gets this share, because float64 rows are read only to finish.
 USES_PER_FIT = 3  # A fit uses a typical support vector's row so many times.
 DENSE_SHARE = 0.75  # If this share of a sample's coefficients are nonzero, so are about half of the whole fit's.
+FIRST_ROWS = 200  # A fit also computes about so many rows that it does not keep, which tells in a small one.
 CACHED_SHARE = 0.6  # A cache pays while the rows that a sample foretells take at most this share of the memory.
 SAMPLE_SPACING = 8  # The sample has one row in so many, and a first sample a fifth of those.
 LEAST_SAMPLE = 48  # For a problem too small to give so many rows, the whole matrix costs less than asking.
@@ -53,25 +55,35 @@ def with_memory_plan(
     # The linear kernel goes through w, a matrix is in memory already, and a truncated kernel skips most of a row.
     if isinstance(kernels.exact, (LinearKernel, MatrixKernel, TruncatedKernel)):
         return trainer
-    limit = DENSE_SHARE  # Beyond this share of support vectors, a cache of rows does not pay in one fit.
+    is_tiny = problem_rows <= TINY_PROBLEM_SIZE and isinstance(kernels.exact, FormulaKernel)
+    if is_tiny and (blocks := _blocks(kernels.exact, trainer, n_fits, pool)):
+        options = trainer.options._replace(memory=budget - blocks.nbytes)
+        return replace(trainer, kernels=kernels._replace(exact=blocks), options=options)
+
+    dense_share = max(0, DENSE_SHARE - FIRST_ROWS / problem_rows)
+    limit = dense_share  # Beyond this share of support vectors, a cache of rows does not pay in one fit.
     if trainer.n_classes <= 2 and pays_to_cache(kernels.float32 or kernels.exact, USES_PER_FIT):
         limit = min(limit, CACHED_SHARE * budget / (4 * problem_rows**2))
     share = _foretell_share(trainer, formulation, weight, problem_rows, limit, pool)
-    is_dense, keeps_values = share > DENSE_SHARE, share > limit
+    is_dense, keeps_values = share > dense_share, share > limit
 
-    if kernels.float32 and is_dense and trainer.n_classes > 2:
-        sizes = np.bincount(trainer.label)
-        for is_whole in (True, False) if n_fits > 1 else (False,):
-            size = block_bytes(kernels.float32, sizes, is_whole).sum()
-            if size <= budget * (1 if is_whole else 0.5):
-                kernels = kernels._replace(float32=BlockKernel(kernels.float32, sizes, is_whole, pool))
-                budget -= size
-                break
+    if kernels.float32 and is_dense and (blocks := _blocks(kernels.float32, trainer, n_fits, pool)):
+        kernels, budget = kernels._replace(float32=blocks), budget - blocks.nbytes
     if not keeps_values:
         kernels = _with_caches(kernels, budget, USES_PER_FIT * n_fits)
         budget -= sum(kernel.cache.nbytes for kernel in kernels if isinstance(kernel, CachedKernel))
     options = trainer.options._replace(memory=budget, keeps_values=keeps_values, expects_dense_solution=is_dense)
     return replace(trainer, kernels=kernels, options=options)
+
+
+def _blocks(kernel: Kernel, trainer: Trainer, n_fits: int, pool: ThreadPool) -> BlockKernel | None:
+    """Return the kernel with the blocks that class pairs share, if there are several pairs and the blocks fit."""
+    if trainer.n_classes > 2:
+        sizes = np.bincount(trainer.label)
+        for is_whole in (True, False) if n_fits > 1 else (False,):
+            if block_bytes(kernel, sizes, is_whole).sum() <= trainer.options.memory * (1 if is_whole else 0.5):
+                return BlockKernel(kernel, sizes, is_whole, pool)
+    return None
 
 
 def _with_caches(kernels: Kernels, budget: float, uses: int) -> Kernels:

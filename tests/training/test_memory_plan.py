@@ -72,16 +72,17 @@ def test_a_working_set_that_keeps_its_values(kind, spare, monkeypatch):
 
 
 @pytest.mark.usefixtures("instruction_set")
-@pytest.mark.parametrize("sizes", [[97, 130, 1, 200], [161, 0, 175, 96, 64]], ids=str)
+@pytest.mark.parametrize("sizes", [[97, 130, 1, 200], [161, 0, 175, 96, 64], [70, 0, 33, 1, 81]], ids=str)
 def test_blocks_of_classes_change_no_kernel_value(sizes, monkeypatch):
     X, y = blobs(sum(sizes), features=300)[0], np.arange(len(sizes)).repeat(sizes)
     X, y, weight = np.vstack([X, X[:5]]), np.append(y, [1] * 5), np.append(np.ones(len(y)), np.zeros(5))
     X[:, 0] += 2 * y
     with_blocks = SVC(gamma=0.004, probability=True).fit(X, y, weight)
-    monkeypatch.setattr("svm_ext._training.memory.BlockKernel", lambda source, *_: source)
+    monkeypatch.setattr("svm_ext._training.memory._blocks", lambda *_: None)
     without = SVC(gamma=0.004, probability=True).fit(X, y, weight)
     assert_array_equal(with_blocks.dual_coef_, without.dual_coef_)
     assert_array_equal(with_blocks.probA_, without.probA_)
+    assert_array_equal(with_blocks.dual_coef_, SVC(gamma=0.004).fit(X, y, weight).dual_coef_)
 
 
 def test_probabilities_change_no_bit_of_a_wide_fit():
