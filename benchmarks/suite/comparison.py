@@ -33,6 +33,7 @@ CASES = {
     "wide clusters": Case(clusters(5000, 500), "SVC", {"gamma": 0.002}),
     "embeddings": Case(embeddings(12_000, 2), "SVC", {"C": 10, "gamma": 1.0}),
     "embeddings, 60 classes": Case(embeddings(9000, 60), "SVC", {"C": 10, "gamma": 1.0}),
+    "embeddings, 120 small classes": Case(embeddings(4800, 120), "SVC", {"C": 10, "gamma": 1.0}),
     "embeddings, SVR": Case(embeddings(8000, None), "SVR", {"C": 3, "gamma": 1.0}),
     "scans, linear": Case(scans(400), "SVC", {"kernel": "linear"}),
     "clusters, one class": Case(clusters(20_000, 20), "OneClassSVM", {"nu": 0.1, "gamma": 0.05}),
