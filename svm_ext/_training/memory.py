@@ -56,7 +56,7 @@ def with_memory_plan(
     if isinstance(kernels.exact, (LinearKernel, MatrixKernel, TruncatedKernel)):
         return trainer
     is_tiny = problem_rows <= TINY_PROBLEM_SIZE and isinstance(kernels.exact, FormulaKernel)
-    if is_tiny and (blocks := _blocks(kernels.exact, trainer, n_fits, pool)):
+    if is_tiny and _is_costly(kernels.exact) and (blocks := _blocks(kernels.exact, trainer, n_fits, pool)):
         options = trainer.options._replace(memory=budget - blocks.nbytes)
         return replace(trainer, kernels=kernels._replace(exact=blocks), options=options)
 
@@ -74,6 +74,11 @@ def with_memory_plan(
         budget -= sum(kernel.cache.nbytes for kernel in kernels if isinstance(kernel, CachedKernel))
     options = trainer.options._replace(memory=budget, keeps_values=keeps_values, expects_dense_solution=is_dense)
     return replace(trainer, kernels=kernels, options=options)
+
+
+def _is_costly(kernel: Kernel) -> bool:
+    """A whole matrix takes longer to compute than to solve from about the cost at which a cache pays."""
+    return pays_to_cache(kernel, 2 * USES_PER_FIT)
 
 
 def _blocks(kernel: Kernel, trainer: Trainer, n_fits: int, pool: ThreadPool) -> BlockKernel | None:
@@ -101,8 +106,7 @@ def _foretell_share(
 ) -> float:
     """Return a sample's share of nonzero coefficients, roughly once it is under the limit. Cheap values give 0."""
     kernel = trainer.kernels.float32
-    # The whole matrix takes longer to compute than to solve from about the cost at which a cache pays.
-    if kernel is None or not pays_to_cache(kernel, 2 * USES_PER_FIT):
+    if kernel is None or not _is_costly(kernel):
         return 0.0
     options = trainer.options._replace(tol=max(trainer.options.tol, 0.1), needs_proof=False)
     rough = replace(trainer, options=options, progress=Progress())
