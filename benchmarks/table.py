@@ -6,7 +6,8 @@ from ast import literal_eval
 from itertools import product
 from pathlib import Path
 
-OURS, PEERS = ["svm_ext-avx2", "svm_ext"], ["sklearn", "oneDAL", "oneDAL-f32"]
+LEADS = {"svm_ext-avx2": "Lead on AVX2", "svm_ext": "Lead"}
+PEERS = ["sklearn", "oneDAL", "oneDAL-f32"]
 CHECKS = {
     "comparison.Fit.time_fit": [("KKT gap", "comparison.Fit.track_kkt_gap", "svm_ext")],
     "linear.Fit.time_fit": [
@@ -32,13 +33,14 @@ def seconds(value: float | None) -> str:
 
 def show(times: dict[tuple, float], checks: dict[str, dict[str, float]]) -> None:
     """`checks` are further columns, by heading and case."""
-    peers = [peer for peer in PEERS if any(library == peer for _, library in times)]
-    header = ["Case", "Lead on AVX2", "Lead", *OURS, *peers, *checks]
+    timed = {library for _, library in times}
+    ours, peers = ([library for library in side if library in timed] for side in (LEADS, PEERS))
+    header = ["Case", *(LEADS[own] for own in ours), *ours, *peers, *checks]
     print("|", " | ".join(header), "|\n|---|" + "--:|" * (len(header) - 1))
     for case in dict.fromkeys(case for case, _ in times):
         best = min(times[case, peer] for peer in peers if (case, peer) in times)
-        cells = [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in OURS]
-        cells += [seconds(times.get((case, library))) for library in OURS + peers]
+        cells = [f"{best / times[case, own]:.1f}x" if (case, own) in times else "" for own in ours]
+        cells += [seconds(times.get((case, library))) for library in ours + peers]
         print("|", " | ".join([case, *cells, *(f"{column[case]:.1e}" for column in checks.values())]), "|")
 
 

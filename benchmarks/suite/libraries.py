@@ -21,6 +21,8 @@ LIBRARIES = list(MODULES)
 
 def prepare(library: str, kind: str, X: Any) -> tuple[ModuleType, Any]:
     """The library's module, and X as it is to be given. NotImplementedError makes asv skip the case."""
+    if library.endswith("avx2") and simd.available()[0] == "avx2":
+        raise NotImplementedError("svm_ext uses AVX2 here anyway.")
     try:
         module = import_module(MODULES[library])
         getattr(module, kind)
