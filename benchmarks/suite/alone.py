@@ -2,12 +2,12 @@
 
 import subprocess
 import sys
+import timeit
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
-from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -106,9 +106,9 @@ class Peak(_Once):
     def track_time_over_one_matrix_product(self, case: str) -> float:
         X, y = self.data
         model, square = svm_ext.SVC(**CASES[case].parameters), np.ones((2000, 2000), np.float32)
-        per_term = min(repeat(lambda: square @ square, number=1)) / 2000**3
+        per_term = min(timeit.repeat(lambda: square @ square, number=1)) / 2000**3
         sleep(0.5)  # until the threads of BLAS have stopped spinning
-        seconds = min(repeat(lambda: model.fit(X, y), number=1))
+        seconds = min(timeit.repeat(lambda: model.fit(X, y), number=1))
         return seconds / (per_term * len(X) * len(model.support_) * (X.shape[1] + EXP_TERMS))
 
 
