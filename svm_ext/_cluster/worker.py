@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from copy import deepcopy
 from threading import Lock
 from time import time
 from typing import Any, NamedTuple
@@ -60,7 +61,7 @@ class Failure(NamedTuple):
 
 async def kernel_sums(request: tuple, shares: dict[str, tuple[int, int]], dask_worker: Any) -> Floats | Failure | None:
     """Return this worker's share of the sums, if it has one. They are computed off its event loop."""
-    name, precision, rows, coefficients, bits = request
+    name, precision, rows, coefficients, bits = _aligned(request)
     if dask_worker.address not in shares or name not in dask_worker.plugins:
         return None
 
@@ -83,4 +84,9 @@ def solve_problems(
     data: Any = get_worker().plugins[name]
     with data.task(1) as (kernels, pool):
         pool.seconds_left, beta = deadline - time(), beta.copy()
-        return beta, solve(kernels, path, beta, options, memory, Progress(), pool)
+        return beta, solve(kernels, _aligned(path), beta, options, memory, Progress(), pool)
+
+
+def _aligned[Message](message: Message) -> Message:
+    """Dask leaves arrays at any address in its buffers, and the core needs them aligned, as copies are."""
+    return deepcopy(message)
