@@ -102,6 +102,25 @@ def test_workers_solve_class_pairs_and_folds(client, monkeypatch, kernel):
     assert_array_equal(model.probA_, clone(model).fit(X, y).probA_)
 
 
+def test_the_core_gets_aligned_arrays(client):
+    def record_alignment(dask_worker):
+        from svm_ext._cluster import worker
+
+        solve, seen = worker.solve, vars(dask_worker).setdefault("alignment", [])
+
+        def recording(kernels, path, *others):
+            worker.solve = solve
+            seen.extend(getattr(path[0], name).flags.aligned for name in ("offsets", "row", "target", "bound"))
+            return solve(kernels, path, *others)
+
+        worker.solve = recording
+
+    client.run(record_alignment)
+    fit_on_dask(client, SVC(), *blobs(1500, classes=4))
+    seen = np.concatenate(list(client.run(lambda dask_worker: dask_worker.alignment).values()))
+    assert seen.size and seen.all()
+
+
 def test_a_truncated_kernel_and_equal_rows(client):
     X, y = blobs(9000, features=2)
     X = X.round(2)
