@@ -190,7 +190,7 @@ def test_ctrl_c_frees_the_workers(client, monkeypatch, method, classes):
     model, handler = SVC(C=1000), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            fit_on_dask(client, model, *blobs(150_000, classes, features=20, apart=0))
+            fit_on_dask(client, model, *blobs(150_000, classes, features=4, apart=0))
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, handler)
