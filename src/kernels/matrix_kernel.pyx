@@ -14,7 +14,7 @@ import numpy as np
 
 cdef enum:
     LONG_TILE = 2048  # So many columns let the processor fetch ahead, or repay a call.
-    BAND = 4 * PADDING  # So many rows are compared with their transpose by one task.
+    BAND = 16 * PADDING  # One task compares so many rows with their transpose, which it reads in runs of that length.
 
 
 cdef class MatrixKernel(Kernel):
