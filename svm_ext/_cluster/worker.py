@@ -18,6 +18,7 @@ from .._core.solver.batch import solve
 from .._kernels.training import Kernels
 from .._training.problems import Problems
 from .._training.trainer import SolverOptions, Trainer
+from .._utils.arrays import dense
 from .._utils.threads import thread_pool
 from .._utils.types import Floats
 
@@ -61,7 +62,7 @@ class Failure(NamedTuple):
 
 async def kernel_sums(request: tuple, shares: dict[str, tuple[int, int]], dask_worker: Any) -> Floats | Failure | None:
     """Return this worker's share of the sums, if it has one. They are computed off its event loop."""
-    name, precision, rows, coefficients, bits = _aligned(request)
+    name, precision, rows, coefficients, bits = request
     if dask_worker.address not in shares or name not in dask_worker.plugins:
         return None
 
@@ -69,7 +70,7 @@ async def kernel_sums(request: tuple, shares: dict[str, tuple[int, int]], dask_w
         try:
             with dask_worker.plugins[name].task(dask_worker.state.nthreads) as (kernels, pool):
                 columns = np.unpackbits(bits).view(bool).nonzero()[0][slice(*shares[dask_worker.address])]
-                return getattr(kernels, precision).times(pool, rows, coefficients, columns)
+                return getattr(kernels, precision).times(pool, dense(rows, np.int32), dense(coefficients), columns)
         except CancelledError:
             raise
         except Exception as error:
@@ -84,9 +85,5 @@ def solve_problems(
     data: Any = get_worker().plugins[name]
     with data.task(1) as (kernels, pool):
         pool.seconds_left, beta = deadline - time(), beta.copy()
-        return beta, solve(kernels, _aligned(path), beta, options, memory, Progress(), pool)
-
-
-def _aligned[Message](message: Message) -> Message:
-    """Dask leaves arrays at any address in its buffers, and the core needs them aligned, as copies are."""
-    return deepcopy(message)
+        # Dask leaves arrays at any address in its buffers, and the core needs them aligned, as copies are.
+        return beta, solve(kernels, deepcopy(path), beta, options, memory, Progress(), pool)
